@@ -1,0 +1,18 @@
+"""The error that is the caller's to mend, and the checks of plain arguments that raise it."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """An argument, file or config is wrong. The ``dsp`` command prints it without a traceback."""
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_positive(**values: float) -> None:
+    for name, value in values.items():
+        if not value > 0:
+            raise InputError(f"{name} must be positive, but it is {value}.")

@@ -1,0 +1,30 @@
+"""Geometry without parameters, on packed batches of clouds that may differ in size."""
+
+from .encoding import encoding_width, high_frequency_encoding
+from .gather import weighted_gather
+from .geometry import Geometry
+from .interpolation import interpolate
+from .layout import Layout, dense_runs
+from .neighbours import Edges, Neighbours, ball_query, knn
+from .pooling import linear_segment_max, segment_max
+from .sampling import farthest_point_sample
+from .voxels import VoxelGrid, voxel_grid
+
+__all__ = [
+    "Edges",
+    "Geometry",
+    "Layout",
+    "Neighbours",
+    "VoxelGrid",
+    "ball_query",
+    "dense_runs",
+    "encoding_width",
+    "farthest_point_sample",
+    "high_frequency_encoding",
+    "interpolate",
+    "knn",
+    "linear_segment_max",
+    "segment_max",
+    "voxel_grid",
+    "weighted_gather",
+]

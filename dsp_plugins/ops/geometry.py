@@ -1,0 +1,101 @@
+"""The points of one resolution, with what the layers derive from them."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Optional, TypeVar
+
+from torch import Tensor
+
+from .checks import check_xyz, checked_layout
+from .encoding import high_frequency_encoding
+from .interpolation import blend
+from .layout import Layout
+from .neighbours import Neighbours, search
+from .sampling import sample
+from .voxels import VoxelGrid
+
+Derived = TypeVar("Derived")
+
+
+class Geometry:
+    """Checked positions and their layout. Every layer takes one in place of ``pos`` and ``batch``.
+
+    Layers that are given the same geometry share its neighbours, encodings and grids. It keeps
+    them for as long as it lives, so make a new one for each forward pass.
+    """
+
+    def __init__(self, pos: Tensor, layout: Layout) -> None:
+        self.pos = pos
+        self.layout = layout
+        self._derived: dict[Hashable, Any] = {}
+        self._derived_for_queries: list[tuple[Geometry, dict[Hashable, Any]]] = []
+
+    @staticmethod
+    def of(
+        pos: "Tensor | Geometry", batch: Tensor | None = None, sizes: Sequence[int] | None = None
+    ) -> "Geometry":
+        """Checks (P, 3) ``pos`` and works out its cloud sizes. A geometry is returned as it is."""
+        if isinstance(pos, Geometry):
+            return pos
+        layout = checked_layout(pos, batch, sizes)
+        check_xyz(pos)
+        return Geometry(pos, layout)
+
+    def shared(
+        self, key: Hashable, derive: Callable[[], Derived], query: Optional["Geometry"] = None
+    ) -> Derived:
+        """The result of ``derive()``, computed once for each ``key`` and set of query points."""
+        derived = self._derived if query is None or query is self else self._derived_for(query)
+        if key not in derived:
+            derived[key] = derive()
+        return derived[key]
+
+    def neighbours(
+        self, k: int, radius: float = math.inf, query: Optional["Geometry"] = None
+    ) -> Neighbours:
+        """At most ``k`` of these points within ``radius`` of each query; by default, of each."""
+        centres = self if query is None else query
+        k = min(k, max((1, *self.layout.sizes)))
+        return self.shared(
+            ("neighbours", k, radius),
+            lambda: search(self.pos, self.layout, centres.pos, centres.layout, k, radius),
+            query,
+        )
+
+    def encoding(self, num_frequencies: int) -> Tensor:
+        return self.shared(
+            ("encoding", num_frequencies),
+            lambda: high_frequency_encoding(self.pos, num_frequencies),
+        )
+
+    def grid(self, resolution: int, query: Optional["Geometry"] = None) -> VoxelGrid:
+        """The grid around these points, holding them or else the query points."""
+        key = ("grid", resolution)
+        grid = self.shared(key, lambda: VoxelGrid.around(self.pos, self.layout, resolution))
+        if query is None or query is self:
+            return grid
+        return self.shared(key, lambda: grid.locate(query.pos, query.layout.batch), query)
+
+    def sample(self, num_samples: int | Sequence[int]) -> tuple["Geometry", Tensor]:
+        """The farthest point sample of each cloud, and its rows in this geometry."""
+        kept = self.layout.capped(num_samples)
+        index = sample(self.pos, self.layout, kept)
+        return Geometry(self.pos[index], kept), index
+
+    def interpolate(self, x: Tensor, query: "Geometry", power: float = 2) -> Tensor:
+        """Carries ``x`` from these points to the query points, from the 3 nearest of each."""
+        if query is self:
+            return x
+        return blend(x, self.pos, query.pos, self.neighbours(3, query=query), power)
+
+    def pooled(self) -> "Geometry":
+        """One point, at the origin, for each cloud that has any."""
+        layout = self.layout.capped(1)
+        return Geometry(self.pos.new_zeros(sum(layout.sizes), 3), layout)
+
+    def _derived_for(self, query: "Geometry") -> dict[Hashable, Any]:
+        for known, derived in self._derived_for_queries:
+            if known is query:
+                return derived
+        self._derived_for_queries.append((query, {}))
+        return self._derived_for_queries[-1][1]

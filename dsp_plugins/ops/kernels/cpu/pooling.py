@@ -1,0 +1,145 @@
+"""Maxima over segments of rows. Only the winning row of each channel gets a gradient."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from ....errors import InputError
+from ...precision import at_least_float32, without_autocast
+from .runtime import as_array, kernel, operator, run_threaded
+
+_PRODUCT_BLOCK = 1 << 21  # Values of a product held at once: few enough to stay in the cache.
+_WEIGHT_SHARES = 8  # Partial sums of a weight's gradient; fixed, so threads never change it.
+
+
+def segment_max(x: Tensor, ptr: Tensor) -> Tensor:
+    return _SegmentMax.apply(at_least_float32(x), ptr).to(x.dtype)
+
+
+def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor) -> Tensor:
+    values = at_least_float32(x)
+    with without_autocast(x.device):
+        return _LinearSegmentMax.apply(values, weight.to(values.dtype), ptr)
+
+
+class _SegmentMax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, ptr: Tensor) -> Tensor:
+        peak, winner = max_forward(x, None, ptr)
+        ctx.save_for_backward(winner, ptr)
+        ctx.num_rows = x.size(0)
+        return peak
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        winner, ptr = ctx.saved_tensors
+        # Empty segments send their gradient to one spare row.
+        row = (winner + ptr[:-1, None]).where(ptr.diff()[:, None] > 0, ctx.num_rows)
+        return grad.new_zeros(ctx.num_rows + 1, grad.size(1)).scatter_(0, row, grad)[:-1], None
+
+
+class _LinearSegmentMax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, ptr: Tensor) -> Tensor:
+        peak, winner = max_forward(x, weight, ptr)
+        ctx.save_for_backward(x, weight, ptr, winner)
+        return peak
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        grad_x, grad_weight_shares = linear_max_backward(grad, *ctx.saved_tensors)
+        return grad_x, grad_weight_shares.sum(0), None
+
+
+def _outputs(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, Tensor]:
+    shape = (ptr.size(0) - 1, x.size(1) if weight is None else weight.size(0))
+    return x.new_zeros(shape), x.new_zeros(shape, dtype=torch.int32)
+
+
+def _gradients(
+    grad: Tensor, x: Tensor, weight: Tensor, ptr: Tensor, winner: Tensor
+) -> tuple[Tensor, Tensor]:
+    return x.new_zeros(x.shape), weight.new_zeros(_WEIGHT_SHARES, *weight.shape)
+
+
+@operator("(Tensor x, Tensor? weight, Tensor ptr) -> (Tensor, Tensor)", _outputs)
+def max_forward(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, Tensor]:
+    """The maxima of ``x @ weight.T``, or of ``x``, and their rows within each segment."""
+    bounds = as_array(ptr)
+    if bounds[0] != 0 or bounds[-1] != len(x) or (np.diff(bounds) < 0).any():
+        raise InputError(f"ptr must rise from 0 to the number of rows, {len(x)}.")
+    peak, winner = _outputs(x, weight, ptr)
+    outputs = (bounds, peak.numpy(), winner.numpy())
+    if weight is None:
+        run_threaded(_raise_peaks, len(peak), x.numel(), as_array(x), 0, *outputs)
+        return peak, winner
+    step = max(1, _PRODUCT_BLOCK // len(weight))
+    block = x.new_empty(min(step, len(x)), len(weight))
+    for first in range(0, len(x), step):
+        rows = x[first : first + step].detach()
+        product = torch.mm(rows, weight.detach().T, out=block[: len(rows)])
+        segments = np.searchsorted(bounds, [first + 1, first + len(rows)])
+        _raise_peaks(segments[0] - 1, segments[1], product.numpy(), first, *outputs)
+    return peak, winner
+
+
+@operator(
+    "(Tensor grad, Tensor x, Tensor weight, Tensor ptr, Tensor winner) -> (Tensor, Tensor)",
+    _gradients,
+)
+def linear_max_backward(
+    grad: Tensor, x: Tensor, weight: Tensor, ptr: Tensor, winner: Tensor
+) -> tuple[Tensor, Tensor]:
+    grads = _gradients(grad, x, weight, ptr, winner)
+    arrays = map(as_array, (grad, x, weight, ptr, winner, *grads))
+    run_threaded(_credit_winners, _WEIGHT_SHARES, 2 * grad.numel() * x.size(1), *arrays)
+    return grads
+
+
+@kernel()
+def _raise_peaks(
+    start: int,
+    stop: int,
+    block: np.ndarray,
+    first: int,
+    ptr: np.ndarray,
+    peak: np.ndarray,
+    winner: np.ndarray,
+) -> None:
+    """Updates segments ``start`` to ``stop`` with ``block``, the rows from ``first`` on."""
+    for s in range(start, stop):
+        for row in range(max(ptr[s], first), min(ptr[s + 1], first + len(block))):
+            place = np.int32(row - ptr[s])
+            for c in range(block.shape[1]):
+                value = block[row - first, c]
+                wins = (place == 0) | (value > peak[s, c]) | (value != value)  # NaN carries on.
+                peak[s, c] = value if wins else peak[s, c]
+                winner[s, c] = place if wins else winner[s, c]
+
+
+@kernel(fastmath={"contract"})
+def _credit_winners(
+    start: int,
+    stop: int,
+    grad: np.ndarray,
+    x: np.ndarray,
+    weight: np.ndarray,
+    ptr: np.ndarray,
+    winner: np.ndarray,
+    grad_x: np.ndarray,
+    grad_weight: np.ndarray,
+) -> None:
+    segments, shares = len(grad), len(grad_weight)
+    for share in range(start, stop):
+        for s in range(segments * share // shares, segments * (share + 1) // shares):
+            for c in range(len(weight) if ptr[s + 1] > ptr[s] else 0):
+                row, g = ptr[s] + winner[s, c], grad[s, c]
+                if g != 0:
+                    for i in range(x.shape[1]):
+                        grad_x[row, i] += g * weight[c, i]
+                    for i in range(x.shape[1]):
+                        grad_weight[share, c, i] += g * x[row, i]

@@ -1,0 +1,105 @@
+"""The ``torch`` back end: plain tensor operations, for any device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..layout import Layout, dense_runs
+from ..precision import widest_float
+
+_MAX_DISTANCES = 1 << 24  # Held at once by a search.
+
+
+def search(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    radius: float,
+) -> tuple[Tensor, Tensor]:
+    index = torch.zeros(len(query), k, dtype=torch.long, device=pos.device)
+    mask = torch.zeros_like(index, dtype=torch.bool)
+    source, target = Layout(tuple(sizes), pos.device), Layout(tuple(query_sizes), pos.device)
+    row = torch.arange(len(pos), device=pos.device)
+    for points, rows, queries, run_index, run_mask in dense_runs(
+        (pos, source), (row, source), (query, target), (index, target), (mask, target)
+    ):
+        if found := min(k, points.size(1)):
+            distance, nearest = _nearest(points, queries, found)
+            inside = distance <= pos.new_full((), radius).square()
+            run_index.copy_(F.pad(nearest * inside, (0, k - found)) + rows[:, :1, None])
+            run_mask[..., :found] = inside
+    return index, mask
+
+
+def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
+    if not len(pos):
+        return torch.zeros(0, dtype=torch.long, device=pos.device)
+    layout = Layout(tuple(size for size in sizes if size), pos.device)
+    first, size = layout.ptr[:-1, None], layout.ptr.diff()[:, None]
+    slot = torch.arange(max(sizes), device=pos.device)
+    # Padding repeats a cloud's last point, so it loses every tie to that point.
+    points = pos[first + slot.minimum(size - 1)]
+    centroid = layout.mean(widest_float(pos))[:, None]
+    picked = [_squared_distance(widest_float(points), centroid).argmax(1, keepdim=True)]
+    gap = torch.full_like(points[..., 0], torch.inf).masked_fill(slot >= size, -1)
+    for _ in range(max(counts) - 1):
+        latest = points.gather(1, picked[-1][..., None].expand(-1, -1, 3))
+        gap = gap.minimum(_squared_distance(points, latest)).scatter(1, picked[-1], -1)
+        picked.append(gap.argmax(1, keepdim=True))
+    index = torch.cat(picked, 1) + first
+    kept = Layout(tuple(count for count in counts if count), pos.device)
+    if kept.is_dense:
+        return index.flatten()
+    return index[kept.batch, torch.arange(sum(counts), device=pos.device) - kept.ptr[kept.batch]]
+
+
+def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    gathered = x.index_select(0, index.flatten()).unflatten(0, index.shape)
+    return weight.to(x.dtype).transpose(1, 2) @ gathered
+
+
+def segment_max(x: Tensor, ptr: Tensor) -> Tensor:
+    segment = torch.repeat_interleave(ptr.diff(), output_size=len(x))
+    # Starting from zeros would halve the gradient of a maximum that is exactly zero.
+    start = x.new_full((len(ptr) - 1, x.size(1)), -torch.inf)
+    peak = start.scatter_reduce(0, segment[:, None].expand_as(x), x, "amax")
+    return peak.where(ptr.diff()[:, None] > 0, 0)
+
+
+def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor) -> Tensor:
+    return segment_max(F.linear(x, weight), ptr)
+
+
+def _nearest(points: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The squared distances and indices (B, Q, k) of the nearest points, in clouds of one size."""
+    step = max(1, _MAX_DISTANCES // (points.size(0) * points.size(1)))
+    found = [
+        _smallest(_squared_distance(points[:, None], part[:, :, None]), k)
+        for part in query.split(step, 1)
+    ]
+    distances, indices = zip(*found, strict=True)
+    return torch.cat(distances, 1), torch.cat(indices, 1)
+
+
+def _smallest(distance: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """``topk`` with ties going to the lower index, which ``topk`` alone does not promise."""
+    limit = distance.topk(k, largest=False).values[..., -1:]
+    size = distance.size(-1)
+    column = torch.arange(size, dtype=torch.int32, device=distance.device)
+    # All that are nearer than the k-th come first, then those level with it, each in index order.
+    rank = torch.where(distance < limit, column - size, column.where(distance == limit, size))
+    index = rank.topk(k, largest=False).indices
+    distance, order = distance.gather(-1, index).sort(stable=True)
+    return distance, index.gather(-1, order)
+
+
+def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    """Summed axis by axis, so that it rounds exactly as the other back ends do."""
+    total = (a[..., 0] - b[..., 0]).square_()
+    for axis in range(1, a.size(-1)):
+        total += (a[..., axis] - b[..., axis]).square_()
+    return total

@@ -1,0 +1,102 @@
+"""How the rows of a packed tensor divide into clouds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The size of each cloud, kept on the host so that no operator waits for the device."""
+
+    sizes: tuple[int, ...]
+    device: torch.device
+
+    @staticmethod
+    def of(
+        rows: Tensor, batch: Tensor | None = None, sizes: Sequence[int] | None = None
+    ) -> "Layout":
+        """The layout of ``rows``: from ``sizes``, else from ``batch``, else as one cloud."""
+        if sizes is None:
+            sizes = [len(rows)] if batch is None else _count_clouds(batch, len(rows))
+        sizes = tuple(sizes.tolist() if isinstance(sizes, Tensor) else sizes)
+        if sum(sizes) != len(rows) or (sizes and min(sizes) < 0):
+            raise InputError(f"The cloud sizes {sizes} must add up to the {len(rows)} rows given.")
+        return Layout(sizes, rows.device)
+
+    @property
+    def num_clouds(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the rows reshape to (clouds, points, ...)."""
+        return self.num_clouds > 0 and min(self.sizes) == max(self.sizes)
+
+    @property
+    def batch(self) -> Tensor:
+        """The cloud of each row."""
+        clouds = torch.arange(self.num_clouds, device=self.device)
+        if self.is_dense:
+            return clouds[:, None].expand(-1, self.sizes[0]).flatten()
+        return clouds.repeat_interleave(self.ptr.diff(), output_size=sum(self.sizes))
+
+    @property
+    def ptr(self) -> Tensor:
+        """The first row of each cloud, then the number of rows."""
+        if self.is_dense:
+            return torch.arange(self.num_clouds + 1, device=self.device) * self.sizes[0]
+        return torch.tensor([0, *accumulate(self.sizes)], device=self.device)
+
+    def capped(self, limit: int | Sequence[int]) -> "Layout":
+        """The layout after keeping at most ``limit`` rows: of every cloud, or cloud by cloud."""
+        limits = limit if isinstance(limit, Sequence) else [limit] * self.num_clouds
+        kept = tuple(min(size, most) for size, most in zip(self.sizes, limits, strict=True))
+        return Layout(kept, self.device)
+
+    def extended(self, num_clouds: int) -> "Layout":
+        """This layout with the trailing empty clouds that a ``batch`` vector cannot express."""
+        return Layout(self.sizes + (0,) * (num_clouds - self.num_clouds), self.device)
+
+    def mean(self, x: Tensor) -> Tensor:
+        """The mean row of each cloud, and zeros for an empty one."""
+        if self.is_dense and self.sizes[0]:
+            return x.unflatten(0, (self.num_clouds, -1)).mean(1)
+        total = x.new_zeros(self.num_clouds, x.size(1)).index_add(0, self.batch, x)
+        return total / self.ptr.diff().clamp(min=1)[:, None]
+
+
+def dense_runs(*packed: tuple[Tensor, Layout]) -> list[tuple[Tensor, ...]]:
+    """Views (clouds, points, C) of each tensor, for each run of clouds whose sizes are equal.
+
+    A dense batch is one run. Unlike padding, runs cost no memory and need no masks.
+    """
+    runs: list[tuple[int, tuple[int, ...]]] = []
+    for sizes in zip(*(layout.sizes for _, layout in packed), strict=True):
+        repeats = runs.pop()[0] if runs and runs[-1][1] == sizes else 0
+        runs.append((repeats + 1, sizes))
+    views = []
+    for place, (x, _) in enumerate(packed):
+        shapes = [(count, sizes[place]) for count, sizes in runs]
+        parts = x.split([count * size for count, size in shapes]) if len(runs) > 1 else [x]
+        views.append([part.unflatten(0, shape) for part, shape in zip(parts, shapes, strict=False)])
+    return list(zip(*views, strict=True))
+
+
+def _count_clouds(batch: Tensor, num_rows: int) -> list[int]:
+    if batch.shape != (num_rows,) or batch.is_floating_point():
+        raise InputError(
+            f"batch must hold one integer for each of the {num_rows} points, "
+            f"but it is {batch.dtype} of shape {tuple(batch.shape)}."
+        )
+    if num_rows and bool((batch[1:] < batch[:-1]).any() | (batch[0] < 0)):
+        raise InputError(
+            "batch must be sorted and not negative. Reorder x, pos and batch by "
+            "batch.argsort(stable=True)."
+        )
+    return torch.bincount(batch).tolist()

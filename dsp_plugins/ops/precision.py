@@ -1,0 +1,21 @@
+"""Precision that autocast may not lower."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+from torch import Tensor
+
+
+def at_least_float32(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def widest_float(x: Tensor) -> Tensor:
+    """``x`` in float64, where the device has it."""
+    return x.float() if x.device.type == "mps" else x.double()
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager:
+    if device.type in ("cpu", "cuda"):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()

@@ -1,0 +1,44 @@
+"""Farthest point sampling."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from ..errors import check_positive
+from . import kernels
+from .checks import check_xyz, checked_layout
+from .layout import Layout
+from .precision import at_least_float32
+
+
+def farthest_point_sample(
+    pos: Tensor,
+    num_samples: int,
+    batch: Tensor | None = None,
+    *,
+    sizes: Sequence[int] | None = None,
+    backend: str | None = None,
+) -> Tensor:
+    """Picks ``min(num_samples, n)`` distinct points from each cloud of ``n``.
+
+    The first is the farthest from the cloud's centroid, and each later one the farthest from
+    those before it. Ties go to the lower index; apart from them, point order does not matter.
+
+    Args:
+        pos: (P, 3) points.
+        num_samples: Points wanted from each cloud.
+        batch, sizes, backend: As for :func:`knn`.
+
+    Returns:
+        Indices into ``pos``, cloud after cloud.
+    """
+    layout = checked_layout(pos, batch, sizes)
+    check_xyz(pos)
+    check_positive(num_samples=num_samples)
+    return sample(pos, layout, layout.capped(num_samples), backend)
+
+
+def sample(pos: Tensor, layout: Layout, kept: Layout, backend: str | None = None) -> Tensor:
+    """:func:`farthest_point_sample` of checked points, with a count for each cloud."""
+    points = at_least_float32(pos.detach())
+    return kernels.select(backend, pos).sample(points, layout.sizes, kept.sizes)

@@ -1,0 +1,112 @@
+"""A coarse grid around each cloud, and the passage of features between points and cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..errors import check_positive
+from .checks import check_xyz, checked_layout
+from .gather import weighted_gather
+from .layout import Layout
+from .precision import at_least_float32, widest_float
+
+
+@dataclass(frozen=True)
+class VoxelGrid:
+    """Where points fall in their cloud's grid of r³ cells. Positions get no gradient from it.
+
+    Cell features are packed like points, as (B · r³, C): cloud after cloud, and z fastest.
+
+    Attributes:
+        resolution: r.
+        centre: (B, 3) mean position of each cloud.
+        radius: (B, 1) largest distance from it.
+        coordinates: (P, 3) position of each point in cells, from 0 to r − 1.
+        batch: (P,) cloud of each point.
+        cell: (P,) row of each point's cell.
+    """
+
+    resolution: int
+    centre: Tensor
+    radius: Tensor
+    coordinates: Tensor
+    batch: Tensor
+    cell: Tensor
+
+    @staticmethod
+    def around(pos: Tensor, layout: Layout, resolution: int) -> "VoxelGrid":
+        """:func:`voxel_grid` for points whose values and layout are already checked."""
+        check_positive(resolution=resolution)
+        # In float32, the order of summation would move points across cell borders.
+        pos, batch = widest_float(pos.detach()), layout.batch
+        centre = layout.mean(pos)
+        distance = (pos - centre[batch]).norm(dim=1)
+        radius = distance.new_zeros(len(centre)).scatter_reduce(0, batch, distance, "amax")
+        return _place(pos, batch, centre, radius.where(radius > 0, 1)[:, None], resolution)
+
+    def locate(self, pos: Tensor, batch: Tensor) -> "VoxelGrid":
+        """The same cells, with other points in them: for reading out after downsampling."""
+        return _place(widest_float(pos.detach()), batch, self.centre, self.radius, self.resolution)
+
+    @property
+    def num_clouds(self) -> int:
+        return len(self.centre)
+
+    @property
+    def cell_layout(self) -> Layout:
+        return Layout((self.resolution**3,) * self.num_clouds, self.cell.device)
+
+    def voxelize(self, x: Tensor) -> Tensor:
+        """The mean of (P, C) ``x`` in each cell, and zeros in an empty one."""
+        num_cells = self.num_clouds * self.resolution**3
+        values = at_least_float32(x)
+        total = values.new_zeros(num_cells, x.size(1)).index_add(0, self.cell, values)
+        count = values.new_zeros(num_cells).index_add(0, self.cell, values.new_ones(len(x)))
+        return (total / count.clamp(min=1)[:, None]).to(x.dtype)
+
+    def devoxelize(self, cells: Tensor, *, trilinear: bool = False) -> Tensor:
+        """Gives each point its own cell's feature, or a blend of the eight cells around it."""
+        if not trilinear:
+            return cells.index_select(0, self.cell)
+        low = self.coordinates.floor()[:, None]
+        fraction = self.coordinates[:, None] - low
+        step = cell_indices(2, cells.device)
+        weight = torch.where(step == 1, fraction, 1 - fraction).prod(2, keepdim=True)
+        corner = (low.long() + step).clamp(max=self.resolution - 1)
+        index = _cell_row(corner, self.batch[:, None], self.resolution)
+        return weighted_gather(cells, index, weight.to(cells.dtype)).squeeze(1)
+
+
+def voxel_grid(
+    pos: Tensor,
+    resolution: int,
+    batch: Tensor | None = None,
+    *,
+    sizes: Sequence[int] | None = None,
+) -> VoxelGrid:
+    """Lays ``resolution``³ cells over the cube around each cloud's bounding sphere."""
+    layout = checked_layout(pos, batch, sizes)
+    check_xyz(pos)
+    return VoxelGrid.around(pos, layout, resolution)
+
+
+def cell_indices(resolution: int, device: torch.device) -> Tensor:
+    """The (r³, 3) integer coordinates of one cloud's cells, in the order of their rows."""
+    steps = torch.arange(resolution, device=device)
+    return torch.stack(torch.meshgrid(steps, steps, steps, indexing="ij"), 3).flatten(0, 2)
+
+
+def _place(
+    pos: Tensor, batch: Tensor, centre: Tensor, radius: Tensor, resolution: int
+) -> VoxelGrid:
+    unit = (pos - centre[batch]) / (2 * radius)[batch] + 0.5
+    coordinates = (resolution * unit).clamp(0, resolution - 1)
+    cell = _cell_row(coordinates.round().long(), batch, resolution)
+    return VoxelGrid(resolution, centre, radius, coordinates, batch, cell)
+
+
+def _cell_row(cell: Tensor, batch: Tensor, resolution: int) -> Tensor:
+    x, y, z = cell.unbind(-1)
+    return ((batch * resolution + x) * resolution + y) * resolution + z

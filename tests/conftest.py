@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_data: reads the folder that DSP_DATA names")
+    if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
+        os.environ["OMP_NUM_THREADS"] = "1"
+        torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not os.environ.get("DSP_DATA"):
+        config.hook.pytest_deselected(
+            items=[item for item in items if "real_data" in item.keywords]
+        )
+        items[:] = [item for item in items if "real_data" not in item.keywords]
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def data_root():
+    return Path(os.environ["DSP_DATA"]).resolve()
+
+
+@pytest.fixture(params=[False, True], ids=["eval", "train"])
+def training(request):
+    return request.param

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["numba", "torch"])
+def backend(request):
+    return request.param

@@ -1,0 +1,84 @@
+"""The CPU kernels among threads, forks and read-only folders."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numba.core.caching
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+from dsp_plugins.ops import farthest_point_sample, knn
+from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def search_and_sample(pos):
+    sizes = [len(pos) // 4] * 4
+    sample = farthest_point_sample(pos, 300, sizes=sizes)
+    return torch.cat([knn(pos, 8, sizes=sizes).index.flatten(), sample])
+
+
+def in_a_worker(pos):
+    torch.set_num_threads(2)
+    return search_and_sample(pos)
+
+
+def test_forked_loader_workers(set_threads):
+    set_threads(2)
+    inputs = list(torch.randn(4, 4000, 3))
+    expected = [search_and_sample(pos) for pos in inputs]  # So the pool exists before the fork.
+    loader = DataLoader(
+        inputs,
+        None,
+        num_workers=2,
+        collate_fn=in_a_worker,
+        multiprocessing_context="fork",
+        timeout=60,
+    )
+    assert all(map(torch.equal, loader, expected))
+
+
+def test_two_threads_at_once(set_threads):
+    inputs = list(torch.randn(8, 4000, 3))
+    set_threads(1)
+    expected = [search_and_sample(pos) for pos in inputs]
+    set_threads(3)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(map(torch.equal, pool.map(search_and_sample, inputs), expected))
+    assert torch.get_num_threads() == 3
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_torch_sets_the_number_of_threads(set_threads, threads):
+    set_threads(threads)
+    everyone, workers, done = threading.Barrier(threads), set(), []
+
+    def share(start, stop):
+        if threading.get_ident() not in workers:
+            workers.add(threading.get_ident())
+            everyone.wait(30)
+        done.extend(range(start, stop))
+
+    run_threaded(share, 100, 10**9)
+    assert len(workers) == threads
+    assert sorted(done) == list(range(100))
+
+
+def test_kernels_compile_when_no_folder_can_be_written(monkeypatch):
+    def refuse(locator):
+        raise PermissionError
+
+    monkeypatch.setattr(numba.core.caching._CacheLocator, "ensure_cache_path", refuse)
+
+    @kernel()
+    def double(x):
+        return 2 * x
+
+    assert double(21) == 42
