@@ -1,0 +1,60 @@
+"""The backbone of DSPoint's classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..nn import DualScaleBlock
+from ..nn.norm import BatchNorm
+from ..ops import encoding_width
+from .component import Backbone, Level, one_each, records_config
+
+
+class DSPointBackbone(Backbone):
+    """Dual-scale blocks on all of the points, which share one kNN graph (DSPoint §4.1).
+
+    Its levels are the input and the last block's normalised output.
+
+    Args:
+        channels, resolutions, heads: Those of each block.
+        num_frequencies: L in eq. 5.
+        block_options: Further arguments of every :class:`DualScaleBlock`.
+    """
+
+    @records_config
+    def __init__(
+        self,
+        in_channels: int = 3,
+        *,
+        channels: Sequence[int] = (64, 64, 128),
+        resolutions: Sequence[int] = (8, 6, 4),
+        heads: Sequence[int] = (1, 2, 4),
+        num_frequencies: int = 10,
+        **block_options: Any,
+    ) -> None:
+        super().__init__(in_channels)
+        self.level_channels = (in_channels, channels[-1])
+        self.num_frequencies = num_frequencies
+        self.lins, self.blocks = nn.ModuleList(), nn.ModuleList()
+        previous = encoding_width(num_frequencies) + in_channels - 3
+        for width, r, count in one_each(channels=channels, resolutions=resolutions, heads=heads):
+            self.lins.append(nn.Linear(previous, width))
+            self.blocks.append(
+                DualScaleBlock(
+                    width,
+                    resolution=r,
+                    heads=count,
+                    num_frequencies=num_frequencies,
+                    **block_options,
+                )
+            )
+            previous = width
+        self.norm = BatchNorm(previous)
+
+    def encode(self, points: Level) -> list[Level]:
+        x = torch.cat([points.geometry.encoding(self.num_frequencies), points.x], 1)
+        for lin, block in zip(self.lins, self.blocks, strict=True):
+            x = block(lin(x), points.geometry)
+        return [points.with_features(self.norm(x))]

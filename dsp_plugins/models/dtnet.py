@@ -1,0 +1,82 @@
+"""The backbone of DTNet."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
+
+from ..nn import MLP, DPCTConv, FeatureDownsample
+from .component import Backbone, Level, one_each, records_config
+
+
+class LevelDPCT(nn.Module):
+    """A :class:`DPCTConv` on a level; with both attentions off, nothing: DTNet's baseline."""
+
+    def __init__(self, channels: int, **options: Any) -> None:
+        super().__init__()
+        wanted = options.get("point_attention", True) or options.get("channel_attention", True)
+        self.conv = DPCTConv(channels, **options) if wanted else None
+
+    def forward(self, level: Level) -> Level:
+        if self.conv is None:
+            return level
+        return level.with_features(self.conv(level.x, sizes=level.geometry.layout.sizes))
+
+
+class DTNetBackbone(Backbone):
+    """Down-sampling layers, each followed by a DPCT layer. The defaults are the classifier's.
+
+    Its levels are the input, each stage, and one point for each cloud.
+
+    Args:
+        num_samples, radii, ks, channels: Those of each :class:`FeatureDownsample`.
+        global_channels: Widths of the last stage, which pools a whole cloud. Empty for none.
+        xyz_as_feature: Whether the first stage also reads absolute positions, as the segmenter's.
+        dpct_options: Further arguments of every :class:`DPCTConv`.
+    """
+
+    @records_config
+    def __init__(
+        self,
+        in_channels: int = 3,
+        *,
+        num_samples: Sequence[int] = (512, 128),
+        radii: Sequence[Sequence[float]] = ((0.1, 0.2, 0.4), (0.2, 0.4, 0.8)),
+        ks: Sequence[Sequence[int]] = ((16, 32, 128), (32, 64, 128)),
+        channels: Sequence[Sequence[Sequence[int]]] = (
+            ((32, 32, 64), (64, 64, 128), (64, 96, 128)),
+            ((64, 64, 128), (128, 128, 256), (128, 128, 256)),
+        ),
+        global_channels: Sequence[int] = (256, 512, 1024),
+        xyz_as_feature: bool = False,
+        **dpct_options: Any,
+    ) -> None:
+        super().__init__(in_channels)
+        self.xyz_as_feature = xyz_as_feature
+        self.stages = nn.ModuleList()
+        widths = [in_channels if xyz_as_feature else in_channels - 3]
+        for count, stage_radii, stage_ks, mlps in one_each(
+            num_samples=num_samples, radii=radii, ks=ks, channels=channels
+        ):
+            stage = FeatureDownsample(
+                widths[-1], num_samples=count, radii=stage_radii, ks=stage_ks, channels=mlps
+            )
+            self.stages.append(stage)
+            widths.append(stage.out_channels)
+        self.global_mlp = MLP([3 + widths[-1], *global_channels]) if global_channels else None
+        self.level_channels = (in_channels, *widths[1:], *global_channels[-1:])
+        self.dpcts = nn.ModuleList(
+            LevelDPCT(width, **dpct_options) for width in self.level_channels[1:]
+        )
+
+    def encode(self, points: Level) -> list[Level]:
+        level = points.with_features(points.with_xyz()) if self.xyz_as_feature else points
+        levels = []
+        for stage, dpct in zip(self.stages, self.dpcts, strict=False):
+            x, geometry, index = stage(level.x, level.geometry)
+            level = dpct(Level(geometry, x, level.index[index]))
+            levels.append(level)
+        if self.global_mlp is not None:
+            x = self.global_mlp(level.with_xyz(), level.geometry.layout.ptr)
+            levels.append(self.dpcts[-1](level.pooled(x)))
+        return levels

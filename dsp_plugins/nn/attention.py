@@ -1,0 +1,57 @@
+"""Multi-head attention within each cloud."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..errors import InputError
+from ..ops import Layout, dense_runs
+from .layer import Layer
+
+
+def check_heads(channels: int, heads: int) -> None:
+    if heads < 1 or channels < 1 or channels % heads:
+        raise InputError(f"heads={heads} must divide the {channels} channels that attend.")
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    heads: int,
+    layout: Layout,
+    key_layout: Layout | None = None,
+) -> Tensor:
+    """softmax(QKᵀ/√d) V for each cloud and head, on packed (rows, C) tensors."""
+    key_layout = key_layout or layout
+    outputs = []
+    for q, k, v in dense_runs((query, layout), (key, key_layout), (value, key_layout)):
+        if q.size(1) and k.size(1):
+            by_head = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (q, k, v))
+            q = F.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)  # type: ignore[call-arg]
+            outputs.append(q.flatten(0, 1))
+        else:
+            outputs.append(torch.zeros_like(q).flatten(0, 1))
+    return join_runs(outputs, query)
+
+
+def join_runs(outputs: list[Tensor], empty: Tensor) -> Tensor:
+    """Packs the results of :func:`dense_runs` again. With no clouds, that is ``empty``."""
+    if len(outputs) > 1:
+        return torch.cat(outputs)
+    return outputs[0] if outputs else empty
+
+
+class TokenAttention(Layer):
+    """T + attention(LayerNorm(T)), with no output projection: DSPoint's eq. 4."""
+
+    def __init__(self, channels: int, heads: int) -> None:
+        super().__init__()
+        check_heads(channels, heads)
+        self.heads = heads
+        self.norm = nn.LayerNorm(channels)
+        self.qkv = nn.Linear(channels, 3 * channels)
+
+    def forward(self, tokens: Tensor, layout: Layout) -> Tensor:
+        query, key, value = self.qkv(self.norm(tokens)).chunk(3, 1)
+        return tokens + attend(query, key, value, self.heads, layout)
