@@ -1,0 +1,69 @@
+"""What all data sets share."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from torch.utils.data import Dataset
+
+from ...errors import InputError
+from ..preprocessing import Preprocessing
+from ..sample import Sample
+from ..transforms import Transform
+
+
+class PointDataset(Dataset[Sample]):
+    """Samples, the names of their classes, and how they were prepared.
+
+    Args:
+        pipeline: Transforms to run on each sample, in order.
+    """
+
+    def __init__(
+        self, classes: Sequence[str], preprocessing: Preprocessing, pipeline: Sequence[Transform]
+    ) -> None:
+        self.classes = tuple(classes)
+        self.preprocessing = preprocessing
+        self.pipeline = tuple(pipeline)
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        """What mmengine hands to metrics and stores in checkpoints."""
+        return {"classes": self.classes, "preprocessing": asdict(self.preprocessing)}
+
+    def load(self, index: int) -> Sample:
+        """The sample before its transforms."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def __getitem__(self, index: int) -> Sample:
+        sample = self.load(index)
+        for transform in self.pipeline:
+            sample = transform(sample)
+        return sample
+
+
+def missing_dataset(name: str, root: Path, layouts: Sequence[str]) -> InputError:
+    state = (
+        "holds none of these" if root.is_dir() else "does not exist. It should hold one of these"
+    )
+    return InputError(
+        f"{name} was not found: {root.absolute()} {state}:\n"
+        + "".join(f"  - {layout}\n" for layout in layouts)
+        + "Unpack it there, or name its folder with --data-root (data_root= in Python)."
+    )
+
+
+def choose_names(wanted: Sequence[str] | None, known: Sequence[str], root: Path) -> list[str]:
+    """``wanted``, checked against ``known``; by default, all of those."""
+    if wanted is None:
+        return list(known)
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    if not wanted or len(set(wanted)) < len(wanted) or not set(wanted) <= set(known):
+        raise InputError(
+            f"{root}: cannot select {wanted}. Name each once, from: {', '.join(known)}."
+        )
+    return wanted

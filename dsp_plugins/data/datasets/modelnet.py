@@ -1,0 +1,170 @@
+"""ModelNet (Wu et al., 2015), in the three layouts that it is passed around in."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+from platformdirs import user_cache_path
+from tqdm import tqdm
+
+from ...errors import InputError, check_choice
+from ..io.files import atomic_write, read_names, reading, visible_files
+from ..io.mesh import read_off, sample_surface
+from ..io.table import read_table
+from ..preprocessing import Preprocessing, to_unit_ball
+from ..sample import Sample
+from ..transforms import Transform
+from .base import PointDataset, choose_names, missing_dataset
+
+_LAYOUTS = (
+    "shape_names.txt, ply_data_train*.h5 and ply_data_test*.h5 (modelnet40_ply_hdf5_2048)",
+    "modelnet40_shape_names.txt, modelnet40_train.txt, modelnet40_test.txt and "
+    "<class>/<shape>.txt (modelnet40_normal_resampled)",
+    "<class>/train/*.off and <class>/test/*.off (the original ModelNet40 or ModelNet10)",
+)
+
+# The class names, the (shapes, points, 3 or 6) clouds, and the class of each.
+_Shapes = tuple[list[str], np.ndarray, np.ndarray]
+
+
+class ModelNet(PointDataset):
+    """Labelled shapes, held in memory, each centred and scaled to the unit ball.
+
+    Args:
+        data_root: A folder of HDF5 shards, of resampled text files, or of the original meshes.
+        split: ``"train"`` or ``"test"``.
+        num_points: The first points of each shape. Meshes are sampled once, and then cached.
+        classes: Keep only these, numbered in the order given.
+        normals: Whether to load normals as features.
+        cache_dir: Where sampled meshes go. By default, the user's cache folder.
+    """
+
+    def __init__(
+        self,
+        data_root: str | Path,
+        split: str = "train",
+        *,
+        num_points: int = 1024,
+        classes: Sequence[str] | None = None,
+        normals: bool = False,
+        cache_dir: str | Path | None = None,
+        pipeline: Sequence[Transform] = (),
+    ) -> None:
+        check_choice("split", split, ("train", "test"))
+        root, width = Path(data_root).expanduser(), 6 if normals else 3
+        if visible_files(root, f"*{split}*.h5"):
+            names, clouds, labels = _read_shards(root, split, classes, num_points, width)
+        elif lists := visible_files(root, f"modelnet*_{split}.txt"):
+            names, clouds, labels = _read_resampled(lists[-1], classes, num_points, width)
+        elif visible_files(root, f"*/{split}/*.off"):
+            cache = Path(cache_dir or user_cache_path("dsp_plugins") / "modelnet")
+            names, clouds, labels = _read_meshes(root, split, classes, num_points, cache)
+        else:
+            raise missing_dataset(f"ModelNet's {split} split", root, _LAYOUTS)
+        if not len(labels):
+            raise InputError(f"{root}: the {split} split has no shape of {', '.join(names)}.")
+
+        super().__init__(names, Preprocessing(num_points, ("normal",) if normals else ()), pipeline)
+        self.pos = torch.from_numpy(np.stack([to_unit_ball(cloud[:, :3]) for cloud in clouds]))
+        self.x = torch.from_numpy(clouds[..., 3:width].astype(np.float32))
+        self.labels = torch.from_numpy(labels).long()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def load(self, index: int) -> Sample:
+        pos, x, label = (values[index].clone() for values in (self.pos, self.x, self.labels))
+        return Sample(pos, x, label, self.preprocessing.features)
+
+
+def _read_shards(
+    root: Path, split: str, classes: Sequence[str] | None, num_points: int, width: int
+) -> _Shapes:
+    known = read_names(root / "shape_names.txt")
+    names = choose_names(classes, known, root)
+    renumber = np.array([names.index(name) if name in names else -1 for name in known])
+    shards = visible_files(root, f"*{split}*.h5")
+    if (listing := root / f"{split}_files.txt").is_file():  # It shows when a shard is missing.
+        shards = [root / Path(line.replace("\\", "/")).name for line in read_names(listing)]
+    clouds, labels = [], []
+    for path in shards:
+        with reading(path, "an HDF5 shard with 'data' and 'label'"), h5py.File(path) as shard:
+            keys = ["data", "normal"] if width > 3 and "normal" in shard else ["data"]
+            points = np.concatenate([shard[key][:, :num_points] for key in keys], 2)
+            label = shard["label"][:].reshape(len(points)).astype(np.int64)
+        if len(unknown := label[(label < 0) | (label >= len(known))]):
+            raise InputError(
+                f"{path}: has the label {unknown[0]}, but shape_names.txt has {len(known)} names."
+            )
+        kept = renumber[label] >= 0
+        clouds.append(_checked(points, path, num_points, width)[kept])
+        labels.append(renumber[label[kept]])
+    return names, np.concatenate(clouds), np.concatenate(labels)
+
+
+def _read_resampled(
+    listing: Path, classes: Sequence[str] | None, num_points: int, width: int
+) -> _Shapes:
+    root, prefix = listing.parent, listing.name.partition("_")[0]
+    known = read_names(root / f"{prefix}_shape_names.txt")
+    names = choose_names(classes, known, root)
+    clouds, labels = [], []
+    for shape in tqdm(read_names(listing), f"Reading {listing.name}", delay=2):
+        name = shape.rpartition("_")[0]
+        if name not in known:
+            raise InputError(f"{listing}: {shape!r} is of no class in {prefix}_shape_names.txt.")
+        if name in names:
+            path = root / name / f"{shape}.txt"
+            points = read_table(path, max_rows=num_points).values
+            clouds.append(_checked(points, path, num_points, width).astype(np.float32))
+            labels.append(names.index(name))
+    return names, np.array(clouds), np.array(labels)
+
+
+def _read_meshes(
+    root: Path, split: str, classes: Sequence[str] | None, num_points: int, cache: Path
+) -> _Shapes:
+    # From both splits, so that they number the classes alike even if one lacks a class.
+    known = sorted({path.parent.parent.name for path in visible_files(root, "*/*/*.off")})
+    names = choose_names(classes, known, root)
+    clouds = [
+        _sample_meshes(visible_files(root / name / split, "*.off"), num_points, cache)
+        for name in tqdm(names, f"Sampling the {split} meshes, once", unit="class", delay=2)
+    ]
+    labels = np.repeat(np.arange(len(names)), [len(shapes) for shapes in clouds])
+    return names, np.concatenate(clouds), labels
+
+
+def _sample_meshes(paths: Sequence[Path], num_points: int, cache: Path) -> np.ndarray:
+    """xyz ‖ normal of each mesh, from the cache unless a file has changed."""
+    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    cached = cache / f"{hashlib.sha256(repr((num_points, stamps)).encode()).hexdigest()[:32]}.npy"
+    if cached.is_file():
+        with reading(cached, "cached samples; delete it"):
+            return np.load(cached)
+    clouds = np.empty((len(paths), num_points, 6), np.float32)
+    for cloud, path in zip(clouds, paths, strict=True):
+        vertices, faces = read_off(path)
+        try:
+            xyz, normal, _ = sample_surface(vertices[faces], num_points, np.random.default_rng(0))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        cloud[:] = np.hstack([to_unit_ball(xyz), normal])
+    with atomic_write(cached) as partial:
+        np.save(partial, clouds)
+    return clouds
+
+
+def _checked(points: np.ndarray, path: Path, num_points: int, width: int) -> np.ndarray:
+    if points.shape[-2] < num_points:
+        raise InputError(
+            f"{path}: has {points.shape[-2]} points a shape, fewer than num_points={num_points}."
+        )
+    if points.shape[-1] < width:
+        raise InputError(f"{path}: has no normals. Use normals=False.")
+    if not np.isfinite(points).all():
+        raise InputError(f"{path}: has NaN or infinite values. Get the file again.")
+    return points[..., :width]

@@ -1,0 +1,51 @@
+"""Meshes, and points sampled from their surface."""
+
+import re
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+from .files import reading
+
+
+def read_off(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The (V, 3) vertices and (F, 3) triangles of an OFF file."""
+    from trimesh.exchange.off import load_off  # Slow to import, and rarely needed.
+
+    with reading(path, "an OFF mesh"):
+        text = re.sub("#.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
+        _check_off_is_whole(path, text)
+        mesh = load_off(StringIO(text))
+    return mesh["vertices"], np.asarray(mesh["faces"], dtype=np.int64).reshape(-1, 3)
+
+
+def sample_surface(
+    triangles: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Uniform points on (F, 3, 3) triangles: their positions, unit normals and triangles."""
+    corner, sides = triangles[:, 0], triangles[:, 1:] - triangles[:, :1]
+    normal = np.cross(sides[:, 0], sides[:, 1])
+    area = np.linalg.norm(normal, axis=1)
+    if not 0 < area.sum() < np.inf:
+        raise InputError("the mesh has no surface to sample: its faces have no finite area.")
+    face = rng.choice(len(area), count, p=area / area.sum())
+    steps = rng.random((count, 2, 1))
+    steps = np.where(steps.sum(1, keepdims=True) > 1, 1 - steps, steps)
+    return corner[face] + (steps * sides[face]).sum(1), normal[face] / area[face, None], face
+
+
+def _check_off_is_whole(path: Path, text: str) -> None:
+    """trimesh would take a file that is cut off among its faces for a smaller mesh."""
+    _, magic, body = text.partition("OFF")  # ModelNet often glues the counts to it.
+    lines = [line for line in body.splitlines() if line.strip()]
+    if not magic or not lines:
+        raise InputError(f"{path}: does not start with 'OFF' and the vertex and face counts.")
+    vertices, faces = map(int, lines[0].split()[:2])
+    last = lines[vertices + faces].split() if vertices + faces < len(lines) else []
+    if not last or (faces and len(last) <= int(last[0])):
+        raise InputError(
+            f"{path}: is cut off. Its header promises {vertices} vertices and {faces} faces, "
+            f"but it ends after {len(lines) - 1} rows. Get the file again."
+        )

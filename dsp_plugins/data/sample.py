@@ -1,0 +1,62 @@
+"""What a data set yields, and a batch of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from .preprocessing import feature_width
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One cloud.
+
+    Attributes:
+        pos: (N, 3) positions.
+        x: (N, F) further features. F may be 0.
+        label: The class of the cloud, with no axes, or (N,) that of each point.
+        features: What the columns of ``x`` are, so that a transform can find its own.
+        category: The kind of shape, in part segmentation.
+    """
+
+    pos: Tensor
+    x: Tensor
+    label: Tensor
+    features: tuple[str, ...] = ()
+    category: int | None = None
+
+    def columns(self, feature: str) -> slice | None:
+        """Where a feature is in ``x``, if it is there."""
+        if feature not in self.features:
+            return None
+        start = sum(map(feature_width, self.features[: self.features.index(feature)]))
+        return slice(start, start + feature_width(feature))
+
+    def take(self, index: Tensor) -> "Sample":
+        """A copy with the given points, and their features and labels."""
+        label = self.label[index] if self.label.dim() else self.label
+        return replace(self, pos=self.pos[index], x=self.x[index], label=label)
+
+
+@dataclass(frozen=True)
+class SampleBatch:
+    """Samples in the packed layout. ``SampleBatch.of`` is a ``collate_fn`` for a data loader."""
+
+    pos: Tensor
+    x: Tensor
+    label: Tensor
+    category: Tensor | None
+    sizes: tuple[int, ...]
+
+    @staticmethod
+    def of(samples: Sequence[Sample], device: torch.device | str = "cpu") -> "SampleBatch":
+        categories = [sample.category for sample in samples]
+        return SampleBatch(
+            pos=torch.cat([sample.pos for sample in samples]).to(device),
+            x=torch.cat([sample.x for sample in samples]).to(device),
+            label=torch.cat([sample.label.reshape(-1) for sample in samples]).to(device),
+            category=None if None in categories else torch.tensor(categories, device=device),
+            sizes=tuple(len(sample.pos) for sample in samples),
+        )

@@ -1,0 +1,65 @@
+"""Augmentation. A transform returns a new sample, and draws from torch's random generator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .sample import Sample
+
+Transform = Callable[[Sample], Sample]
+
+
+@dataclass(frozen=True)
+class DropPoints:
+    """Overwrites a random share of the points, up to ``max_rate``, with the first one."""
+
+    max_rate: float = 0.875
+
+    def __call__(self, sample: Sample) -> Sample:
+        kept = torch.rand(len(sample.pos)) >= _uniform(0, self.max_rate)
+        return sample.take(torch.arange(len(sample.pos)) * kept)
+
+
+@dataclass(frozen=True)
+class ShufflePoints:
+    def __call__(self, sample: Sample) -> Sample:
+        return sample.take(torch.randperm(len(sample.pos)))
+
+
+@dataclass(frozen=True)
+class ScalePoints:
+    """Scales by a random factor, or by one for each axis."""
+
+    low: float
+    high: float
+    per_axis: bool = False
+
+    def __call__(self, sample: Sample) -> Sample:
+        scale = _uniform(self.low, self.high, 3 if self.per_axis else 1).expand(3)
+        return _map_linearly(sample, scale.diag())
+
+
+@dataclass(frozen=True)
+class ShiftPoints:
+    """Moves the whole cloud by up to ``limit`` along each axis."""
+
+    limit: float
+
+    def __call__(self, sample: Sample) -> Sample:
+        return replace(sample, pos=sample.pos + _uniform(-self.limit, self.limit, 3))
+
+
+def _uniform(low: float, high: float, count: int = 1) -> Tensor:
+    return torch.empty(count).uniform_(low, high)
+
+
+def _map_linearly(sample: Sample, matrix: Tensor) -> Sample:
+    """Maps the positions, and turns any normals to stay normal to the surface."""
+    x = sample.x
+    if normal := sample.columns("normal"):
+        x = x.clone()
+        x[:, normal] = F.normalize(x[:, normal] @ matrix.inverse().T)
+    return replace(sample, pos=sample.pos @ matrix, x=x)

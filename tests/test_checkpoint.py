@@ -1,0 +1,71 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from dsp_plugins import load_network
+from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins.data import Preprocessing
+from tests.models.test_classifiers import NETWORKS
+
+
+def described(name="dspoint"):
+    network = NETWORKS[name]()
+    network(None, torch.rand(80, 3), sizes=[40, 40])  # Moves the running statistics.
+    return network.eval(), Checkpoint.of(network, list("abcdé"), Preprocessing(40))
+
+
+@pytest.mark.parametrize("suffix", [".pth", ".safetensors"])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_round_trip(tmp_path, name, suffix):
+    network, checkpoint = described(name)
+    checkpoint.save(tmp_path / f"net{suffix}")
+    loaded, pos = Checkpoint.load(tmp_path / f"net{suffix}"), torch.rand(50, 3)
+    assert (loaded.class_names, loaded.preprocessing) == (tuple("abcdé"), Preprocessing(40))
+    assert torch.equal(loaded.build()(None, pos), network(None, pos))
+
+
+def test_loading_runs_no_code(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"state_dict": Payload()}, tmp_path / "net.pth")
+    with pytest.raises(ValueError, match=r"net\.pth.*could run code"):
+        load_network(tmp_path / "net.pth")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"type": "torch.nn.Linear"}, "not one of ours"),
+        ({"channels": (4096, 1 << 20)}, "does not fit its own config"),
+        ({"unheard_of": 1}, "does not fit its own config"),
+    ],
+)
+def test_only_our_classes_are_built_and_only_as_the_weights_allow(change, message):
+    _, checkpoint = described()
+    model = {**checkpoint.model, "backbone": checkpoint.model["backbone"] | change}
+    with pytest.raises(ValueError, match=message):
+        replace(checkpoint, model=model).build()
+
+
+def test_a_later_format_and_a_cut_file_are_named(tmp_path):
+    torch.save({"dsp_plugins": {"format_version": 99}}, tmp_path / "net.pth")
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
+        load_network(tmp_path / "net.pth")
+    (tmp_path / "net.pth").write_bytes((tmp_path / "net.pth").read_bytes()[:100])
+    with pytest.raises(ValueError, match=r"net\.pth: cannot be read"):
+        load_network(tmp_path / "net.pth")
+
+
+def test_imports_stay_light():
+    script = (
+        "import sys, dsp_plugins.cli; assert 'torch' not in sys.modules;"
+        "dsp_plugins.load_network; assert 'mmengine' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
