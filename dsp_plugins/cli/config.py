@@ -1,0 +1,40 @@
+"""Write out a packaged config, flattened, to edit. With no name, list them."""
+
+import argparse
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", help="such as dspoint_1xb32-250e_modelnet40")
+    parser.add_argument("-o", "--output", type=Path, help="a new file (default: standard output)")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.name is None:
+        print(*packaged_configs(), sep="\n")
+    elif args.output is None:
+        print(load_config(args.name).pretty_text, end="")
+    elif args.output.exists():
+        raise InputError(f"{args.output}: already exists. Choose another name.")
+    else:
+        args.output.write_text(load_config(args.name).pretty_text, encoding="utf-8")
+
+
+def packaged_configs() -> dict[str, Path]:
+    paths = sorted(Path(str(files("dsp_plugins.configs"))).glob("[!_]*/*.py"))
+    return {path.stem: path for path in paths}
+
+
+def load_config(name: str) -> Any:
+    """The config in a file, or else the packaged one of that bare name."""
+    from .. import mmdet3d  # noqa: F401  # isort: skip (mmengine would hide its import errors)
+    from mmengine.config import Config
+
+    path = Path(name) if Path(name).is_file() else packaged_configs().get(name.removesuffix(".py"))
+    if path is None:
+        raise InputError(f"{name}: there is no such config. `dsp config` lists the packaged ones.")
+    return Config.fromfile(path)

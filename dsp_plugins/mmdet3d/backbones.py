@@ -1,0 +1,49 @@
+"""Our backbones under mmdet3d's contracts. They only reshape."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmengine.model import BaseModule
+from mmengine.registry import MODELS
+
+from .. import models
+from ..models import Level
+from .feature_maps import FeatureMaps, dgcnn_maps, pack_points, pointnet2_maps
+
+
+class Configurable:
+    """Adds mmengine's ``init_cfg``. Among a class's bases it goes first, and BaseModule last."""
+
+    def __init__(
+        self, *args: Any, init_cfg: dict | list[dict] | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self.init_cfg = init_cfg
+
+
+class DenseBackbone(Configurable):
+    """Takes mmdet3d's (B, N, 3 + C) points, and returns its dictionary of feature maps."""
+
+    def forward(self, *inputs: Any, **options: Any) -> Any:
+        """Given ``x, pos, batch`` instead, as by our own task models, it returns levels."""
+        encode = super().forward  # type: ignore[misc]
+        if len(inputs) > 1:
+            return encode(*inputs, **options)
+        return self.feature_maps(encode(*pack_points(*inputs, **options)))
+
+    def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
+        # Like mmdet3d's PointNet++ with no decoder, whose fp lists hold the coarsest level.
+        return pointnet2_maps(levels, levels[0]) | pointnet2_maps(levels[-1:], levels[0], "fp")
+
+
+@MODELS.register_module()
+class DSPointBackbone(DenseBackbone, models.DSPointBackbone, BaseModule):
+    """Fits the heads of both PointNet++ and DGCNN."""
+
+    def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
+        return super().feature_maps(levels) | dgcnn_maps(levels)
+
+
+@MODELS.register_module()
+class DTNetBackbone(DenseBackbone, models.DTNetBackbone, BaseModule):
+    """Fits PointNet++'s heads."""

@@ -1,0 +1,29 @@
+"""Our data sets and transforms, under their own names."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from mmengine.registry import DATASETS, TRANSFORMS
+
+from .. import data
+from ..data import transforms
+from ..data.datasets.base import PointDataset
+
+
+def _from_config(dataset: type[PointDataset]) -> Callable[..., PointDataset]:
+    def build(pipeline: Sequence[dict] = (), **arguments: Any) -> PointDataset:
+        return dataset(pipeline=[TRANSFORMS.build(step) for step in pipeline], **arguments)
+
+    return build
+
+
+for _dataset in (data.GeneratedShapes, data.ModelNet):
+    DATASETS.register_module(_dataset.__name__, module=_from_config(_dataset))
+
+for _transform in (
+    transforms.DropPoints,
+    transforms.ScalePoints,
+    transforms.ShiftPoints,
+    transforms.ShufflePoints,
+):
+    TRANSFORMS.register_module(module=_transform)

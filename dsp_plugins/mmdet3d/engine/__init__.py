@@ -1,0 +1,1 @@
+"""The runner, and the hooks that mend what mmengine gets wrong."""

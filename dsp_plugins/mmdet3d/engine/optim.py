@@ -1,0 +1,38 @@
+"""Mixed precision on a CPU, and a plateau schedule that watches the training loss."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from mmengine.logging import MessageHub
+from mmengine.optim import OptimWrapper, ReduceOnPlateauLR
+from mmengine.registry import PARAM_SCHEDULERS
+from torch import nn
+
+from .training_hooks import EPOCH_LOSS
+
+
+class Bfloat16OptimWrapper(OptimWrapper):
+    """Stands in for ``AmpOptimWrapper`` on a CPU. bfloat16 needs no loss scale."""
+
+    def __init__(
+        self, loss_scale: Any = None, dtype: Any = None, use_fsdp: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+
+    @contextmanager
+    def optim_context(self, model: nn.Module) -> Iterator[None]:
+        with super().optim_context(model), torch.autocast("cpu", torch.bfloat16):
+            yield
+
+
+@PARAM_SCHEDULERS.register_module()
+class ReduceOnTrainLossLR(ReduceOnPlateauLR):
+    """``ReduceOnPlateauLR`` on each epoch's mean training loss, and not on a validation score."""
+
+    need_val_args = False
+
+    def step(self, metrics: None = None) -> None:
+        super().step({self.monitor: MessageHub.get_current_instance().get_info(EPOCH_LOSS)})
+        super().step()

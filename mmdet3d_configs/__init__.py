@@ -1,0 +1,1 @@
+"""The configs, which are installed as ``dsp_plugins.configs``."""

@@ -1,0 +1,53 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from mmengine.config import Config
+
+from dsp_plugins.cli import main
+from tests.helpers import CONFIGS, ROOT
+from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
+
+DSPOINT = "dspoint_1xb32-250e_modelnet40"
+
+
+def tool(name, *arguments):
+    command = [sys.executable, ROOT / f"tools/{name}.py", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_train_resume_and_test(tmp_path):
+    flags = ["--work-dir", tmp_path, *as_flags(TINY)]
+    assert "eta:" in tool("train", SHAPES_CONFIG, "--amp", *flags)
+    resumed = tool("train", SHAPES_CONFIG, "--resume", *flags, "train_cfg.max_epochs=3")
+    tested = tool("test", SHAPES_CONFIG, tmp_path / "epoch_3.pth", *flags)
+    assert "resumed epoch: 2" in resumed
+    assert "| bookcase |" in tested
+    scores = r" accuracy: \S+  class_accuracy: \S+"
+    assert re.findall(scores, tested) == re.findall(scores, resumed)
+
+
+def test_a_written_config_equals_the_packaged_one(tmp_path):
+    main(["config", DSPOINT, "-o", str(tmp_path / "mine.py")])
+    packaged = Config.fromfile(CONFIGS / f"dspoint/{DSPOINT}.py")
+    assert Config.fromfile(tmp_path / "mine.py").to_dict() == packaged.to_dict()
+    with pytest.raises(SystemExit, match="already exists"):
+        main(["config", DSPOINT, "-o", str(tmp_path / "mine.py")])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "nothing.py"], "nothing.py: there is no such config"),
+        (["train", DSPOINT, "--data-root", "elsewhere"], "elsewhere does not exist"),
+        (["train", DSPOINT, "--cfg-options", "epochs"], "takes KEY=VALUE"),
+        (["test", str(SHAPES_CONFIG), "nothing.pth"], "nothing.pth: there is no such file"),
+    ],
+)
+def test_mistakes_get_a_message_and_no_traceback(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match=message):
+        main(arguments)

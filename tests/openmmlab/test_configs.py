@@ -1,0 +1,40 @@
+"""Every config builds, takes a step and evaluates, on a few generated samples."""
+
+import pytest
+import torch
+from mmengine.config import Config
+
+from dsp_plugins import models
+from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins.cli.config import packaged_configs
+from tests.data.layouts import write_dataset_for
+from tests.openmmlab.runs import runner_for
+
+CONFIGS = packaged_configs()
+PAPER_NETWORKS = {
+    "dspoint_1xb32-250e_modelnet40": lambda: models.DSPointClassifier(40),
+    "dtnet_1xb16-150e_modelnet40": lambda: models.DTNetClassifier(40),
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_takes_a_step(tmp_path, name):
+    dataset = Config.fromfile(CONFIGS[name]).train_dataloader.dataset
+    small = {"num_points": 64, **write_dataset_for(dataset, tmp_path)}
+    options = {"train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}
+    for stage in ("train", "val"):
+        options |= {f"{stage}_dataloader.dataset.{key}": value for key, value in small.items()}
+    runner = runner_for(tmp_path / "run", options, CONFIGS[name], base={})
+    before = runner.model.decode_head.classify.weight.clone()
+
+    runner.train()
+
+    trained = Checkpoint.load(tmp_path / "run/weights.safetensors").build()
+    assert not torch.equal(trained.decode_head.classify.weight, before)
+    assert runner.message_hub.get_scalar("val/accuracy").current() >= 0
+    if name in PAPER_NETWORKS:
+        described = (
+            Checkpoint.of(network, ()).record()
+            for network in (runner.model, PAPER_NETWORKS[name]())
+        )
+        assert next(described) == next(described)
