@@ -25,9 +25,14 @@ RECORD_KEY = "dsp_plugins"
 _COMPONENTS: dict[str, dict[str, Any]] = {
     role: {component.__name__: component for component in components}
     for role, components in {
-        "backbone": (models.DSPointBackbone, models.DTNetBackbone),
-        "neck": (),
-        "decode_head": (models.ShapeClassificationHead,),
+        "backbone": (
+            models.DSPointBackbone,
+            models.DTNetBackbone,
+            models.DualScaleDGCNN,
+            models.DualScalePointNet2,
+        ),
+        "neck": (models.DPCTNeck, models.DualScaleNeck, models.FeatureUpsampleNeck),
+        "decode_head": (models.PointSegmentationHead, models.ShapeClassificationHead),
     }.items()
 }
 

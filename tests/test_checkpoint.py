@@ -9,12 +9,13 @@ import torch
 from dsp_plugins import load_network
 from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.data import Preprocessing
-from tests.models.test_classifiers import NETWORKS
+from tests.helpers import clouds
+from tests.models.cases import NETWORKS, run
 
 
-def described(name="dspoint"):
+def described(name="dspoint_classifier"):
     network = NETWORKS[name]()
-    network(None, torch.rand(80, 3), sizes=[40, 40])  # Moves the running statistics.
+    run(network, *clouds([40, 40], 2, torch.float32))  # Moves the running statistics.
     return network.eval(), Checkpoint.of(network, list("abcdé"), Preprocessing(40))
 
 
@@ -23,9 +24,9 @@ def described(name="dspoint"):
 def test_round_trip(tmp_path, name, suffix):
     network, checkpoint = described(name)
     checkpoint.save(tmp_path / f"net{suffix}")
-    loaded, pos = Checkpoint.load(tmp_path / f"net{suffix}"), torch.rand(50, 3)
+    loaded, inputs = Checkpoint.load(tmp_path / f"net{suffix}"), clouds([50], 2, torch.float32)
     assert (loaded.class_names, loaded.preprocessing) == (tuple("abcdé"), Preprocessing(40))
-    assert torch.equal(loaded.build()(None, pos), network(None, pos))
+    assert torch.equal(run(loaded.build(), *inputs), run(network, *inputs))
 
 
 def test_loading_runs_no_code(tmp_path):

@@ -2,17 +2,37 @@
 
 from .classification_head import ShapeClassificationHead
 from .component import Backbone, Level
+from .dgcnn import DualScaleDGCNN
 from .dspoint import DSPointBackbone
 from .dtnet import DTNetBackbone
-from .networks import DSPointClassifier, DTNetClassifier, Network
+from .necks import DPCTNeck, DualScaleNeck, FeatureUpsampleNeck
+from .networks import (
+    DSPointClassifier,
+    DSPointPartSegmenter,
+    DSPointSceneSegmenter,
+    DTNetClassifier,
+    DTNetSegmenter,
+    Network,
+)
+from .pointnet2 import DualScalePointNet2
+from .segmentation_head import PointSegmentationHead
 
 __all__ = [
     "Backbone",
+    "DPCTNeck",
     "DSPointBackbone",
     "DSPointClassifier",
+    "DSPointPartSegmenter",
+    "DSPointSceneSegmenter",
     "DTNetBackbone",
     "DTNetClassifier",
+    "DTNetSegmenter",
+    "DualScaleDGCNN",
+    "DualScaleNeck",
+    "DualScalePointNet2",
+    "FeatureUpsampleNeck",
     "Level",
     "Network",
+    "PointSegmentationHead",
     "ShapeClassificationHead",
 ]

@@ -5,22 +5,9 @@ from typing import Any
 
 from torch import nn
 
-from ..nn import MLP, DPCTConv, FeatureDownsample
+from ..nn import MLP, FeatureDownsample
 from .component import Backbone, Level, one_each, records_config
-
-
-class LevelDPCT(nn.Module):
-    """A :class:`DPCTConv` on a level; with both attentions off, nothing: DTNet's baseline."""
-
-    def __init__(self, channels: int, **options: Any) -> None:
-        super().__init__()
-        wanted = options.get("point_attention", True) or options.get("channel_attention", True)
-        self.conv = DPCTConv(channels, **options) if wanted else None
-
-    def forward(self, level: Level) -> Level:
-        if self.conv is None:
-            return level
-        return level.with_features(self.conv(level.x, sizes=level.geometry.layout.sizes))
+from .level_layers import LevelDPCT
 
 
 class DTNetBackbone(Backbone):

@@ -9,8 +9,11 @@ from ..nn.layer import Layer
 from ..ops import Geometry
 from .classification_head import ShapeClassificationHead
 from .component import Backbone, LevelReader
+from .dgcnn import DualScaleDGCNN
 from .dspoint import DSPointBackbone
 from .dtnet import DTNetBackbone
+from .pointnet2 import DualScalePointNet2
+from .segmentation_head import PointSegmentationHead
 
 
 class Network(Layer):
@@ -64,5 +67,77 @@ class DTNetClassifier(Network):
             point_channels=(),
             channels=(512, 256),
             dropout=(0.4, 0.5),
+        )
+        super().__init__(backbone, head)
+
+
+class DSPointPartSegmenter(Network):
+    """DSPoint on DGCNN, for parts (§4.4). Further arguments go to :class:`DualScaleDGCNN`.
+
+    Args:
+        num_categories: Kinds of shape. With 0, it takes no ``category``.
+    """
+
+    def __init__(
+        self, num_classes: int, *, num_categories: int = 16, **backbone_options: Any
+    ) -> None:
+        backbone = DualScaleDGCNN(**backbone_options)
+        head = PointSegmentationHead(
+            backbone.level_channels,
+            num_classes,
+            up_channels=(),
+            channels=(256, 256, 128),
+            dropout=(0.4, 0.4),
+            num_categories=num_categories,
+            category_channels=64 if num_categories else 0,
+        )
+        super().__init__(backbone, head)
+
+
+class DSPointSceneSegmenter(Network):
+    """DSPoint on PointNet++, for scenes. Further arguments go to :class:`DualScalePointNet2`.
+
+    The paper's loss adds ``10 * weight_bank_penalty(network.modules())``.
+    """
+
+    def __init__(self, num_classes: int, **backbone_options: Any) -> None:
+        backbone = DualScalePointNet2(**backbone_options)
+        super().__init__(backbone, PointSegmentationHead(backbone.level_channels, num_classes))
+
+
+class DTNetSegmenter(Network):
+    """DTNet's U-Net (§IV-B), for parts; or with ``num_categories=0``, for scenes.
+
+    Args:
+        dpct_options: Arguments of every :class:`DPCTConv`.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        *,
+        in_channels: int = 3,
+        num_categories: int = 16,
+        **dpct_options: Any,
+    ) -> None:
+        backbone = DTNetBackbone(
+            in_channels,
+            radii=((0.1, 0.2, 0.4), (0.4, 0.8)),
+            ks=((32, 64, 128), (64, 128)),
+            channels=(
+                ((32, 32, 64), (64, 64, 128), (64, 96, 128)),
+                ((128, 128, 256), (128, 196, 256)),
+            ),
+            xyz_as_feature=True,
+            **dpct_options,
+        )
+        head = PointSegmentationHead(
+            backbone.level_channels,
+            num_classes,
+            up_channels=((256, 256), (256, 128), (128, 128)),
+            power=2,
+            dpct=dpct_options,
+            xyz_copies=2,
+            num_categories=num_categories,
         )
         super().__init__(backbone, head)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,21 +21,45 @@ Where ``x`` would join gathered or interpolated parts, multiplying each part fir
 """
 
 
-class LinearNormReLU(Layer):
-    """A linear map without bias, batch norm and ReLU. In evaluation the norm is folded in."""
+class Part(NamedTuple):
+    """Columns of an input, given at fewer rows. ``lift`` takes weighted means of those rows."""
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
+    x: Tensor
+    lift: Callable[[Tensor], Tensor]
+
+
+def joined(*parts: Tensor | Part) -> Product:
+    """The product for an ``x`` that is these parts side by side."""
+
+    def product(weight: Tensor, bias: Tensor | None) -> Tensor:
+        total, start = None, 0
+        for part in parts:
+            x = part.x if isinstance(part, Part) else part
+            if x.size(1):
+                term = F.linear(x, weight[:, start : start + x.size(1)], None if start else bias)
+                term = part.lift(term) if isinstance(part, Part) else term
+                total = term if total is None else total + term
+                start += x.size(1)
+        assert total is not None
+        return total
+
+    return product
+
+
+class LinearNormReLU(Layer):
+    """A linear map, batch norm and ReLU. In evaluation the norm is folded in."""
+
+    def __init__(self, in_channels: int, out_channels: int, *, bias: bool = False) -> None:
         super().__init__()
-        self.lin = nn.Linear(in_channels, out_channels, bias=False)
+        self.lin = nn.Linear(in_channels, out_channels, bias=bias)
         self.norm: nn.Module = BatchNorm(out_channels)
 
     def forward(self, x: Tensor | Product) -> Tensor:
         product = partial(F.linear, x) if isinstance(x, Tensor) else x
         few_rows = isinstance(x, Tensor) and len(x) < self.lin.in_features  # Fewer than to fold.
         if self.norm.training or few_rows or not isinstance(self.norm, BatchNorm):
-            return self.norm(product(self.lin.weight, None)).relu_()
-        scale, shift = self.norm.running_affine()
-        return product(self.lin.weight * scale[:, None], shift).relu_()
+            return self.norm(product(self.lin.weight, self.lin.bias)).relu_()
+        return product(*self._folded(*self.norm.running_affine())).relu_()
 
     def pooled(self, x: Tensor | Product, ptr: Tensor) -> Tensor:
         """``segment_max(self(x), ptr)``, without ever holding ``self(x)`` for a tensor ``x``.
@@ -49,11 +74,15 @@ class LinearNormReLU(Layer):
             mean, covariance = moments(x)
             with without_autocast(x.device):
                 var = (weight @ covariance * weight).sum(1).clamp(min=0)
-                scale, shift = self.norm.measured_affine(weight @ mean, var, len(x))
+                scale, shift = self.norm.measured_affine(self.lin(mean), var, len(x))
         else:
             scale, shift = self.norm.running_affine()
-        peak = linear_segment_max(x, weight * scale[:, None], ptr)
-        return (peak + shift).relu_() * (ptr.diff() > 0)[:, None]
+        weight, shift = self._folded(scale, shift)
+        return (linear_segment_max(x, weight, ptr) + shift).relu_() * (ptr.diff() > 0)[:, None]
+
+    def _folded(self, scale: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
+        bias = shift if self.lin.bias is None else shift + scale * self.lin.bias
+        return self.lin.weight * scale[:, None], bias
 
 
 class MLP(Layer):
@@ -63,9 +92,13 @@ class MLP(Layer):
         dropout: The rate after each layer. Layers past its end have none.
     """
 
-    def __init__(self, channels: Sequence[int], dropout: Sequence[float] = ()) -> None:
+    def __init__(
+        self, channels: Sequence[int], dropout: Sequence[float] = (), *, bias: bool = False
+    ) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(LinearNormReLU(*widths) for widths in pairwise(channels))
+        self.layers = nn.ModuleList(
+            LinearNormReLU(*widths, bias=bias) for widths in pairwise(channels)
+        )
         self.dropout = tuple(dropout)
         self.out_channels = channels[-1]
 

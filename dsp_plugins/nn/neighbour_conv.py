@@ -43,6 +43,7 @@ class NeighbourConv(MessageLayer):
         - ``sizes``, the size of each cloud, may stand in for ``batch``.
     """
 
+    takes_geometry = True  # So DualScaleConv passes its own on, and they share what is derived.
     needs_target_features = True
 
     def __init__(

@@ -1,6 +1,6 @@
 """Position adaptive convolution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from ..errors import check_choice
 from ..ops import Neighbours, encoding_width, high_frequency_encoding, segment_max
+from ..ops.precision import without_autocast
 from .bank import mix_and_sum, mix_per_edge, new_bank
 from .layer import Points
 from .mlp import MLP, LinearNormReLU
@@ -84,11 +85,6 @@ class PAConv(NeighbourConv):
         super().reset_parameters()
         nn.init.kaiming_normal_(self.bank)
 
-    def bank_correlation(self) -> Tensor:
-        """The sum of squared cosines between pairs of the bank's matrices, as a regulariser."""
-        unit = F.normalize(self.bank.flatten(1), dim=1)
-        return (unit @ unit.T).triu(1).square().sum()
-
     def prepare(self, source: Points, target: Points) -> tuple[Points, Points]:
         if self.embed is None:
             return source, target
@@ -147,3 +143,16 @@ class PAConv(NeighbourConv):
             return 2 * self.bank, self.bank
         on_difference, on_neighbour = self.bank.chunk(2, 1)
         return on_difference + on_neighbour, on_difference
+
+
+def weight_bank_penalty(modules: Iterable[nn.Module]) -> Tensor:
+    """PAConv's regulariser: the squared cosine of each pair of matrices in a bank, summed."""
+    total = torch.zeros(())
+    for conv in modules:
+        if isinstance(conv, PAConv):
+            with without_autocast(conv.bank.device):
+                flat = conv.bank.flatten(1)
+                gram = flat @ flat.T
+                energy = gram.diagonal().clamp(min=1e-12)
+                total = total + (gram.square() / energy / energy[:, None]).triu(1).sum()
+    return total

@@ -16,10 +16,16 @@ class MaxMLPConv(NeighbourConv):
     """The maximum of an MLP over each centre's edges. A subclass says what the MLP reads."""
 
     def __init__(
-        self, in_channels: int, edge_channels: int, channels: Sequence[int], k: int, radius: float
+        self,
+        in_channels: int,
+        edge_channels: int,
+        channels: Sequence[int],
+        k: int,
+        radius: float,
+        bias: bool = False,
     ) -> None:
         super().__init__(in_channels, channels[-1], k, "max", radius)
-        self.mlp = MLP([edge_channels, *channels])
+        self.mlp = MLP([edge_channels, *channels], bias=bias)
 
     def edge_input(self, x_source: Tensor, x_target: Tensor, ends: EdgeEnds) -> Tensor | Product:
         raise NotImplementedError

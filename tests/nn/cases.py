@@ -8,6 +8,9 @@ LAYERS = {
     "paconv-dgcnn": lambda: nn.PAConv(8, 8, variant="dgcnn", k=16),
     "paconv-pointnet2": lambda: nn.PAConv(8, 8, variant="pointnet2", k=16),
     "set-conv": lambda: nn.SetConv(8, (6, 8), k=16),
+    "edge-conv": lambda: nn.EdgeMLPConv(8, (8,), k=16),
+    "edge-conv-wide": lambda: nn.EdgeMLPConv(8, (16, 8), k=16, anchor="neighbour"),
+    "plug-in": lambda: nn.DualScaleConv(nn.PAConv(8, 8, k=16), 8, 8, resolution=4),
     "block": lambda: nn.DualScaleBlock(8, k=16, resolution=4),
     "dpct": lambda: nn.DPCTConv(8, heads=2),
 }

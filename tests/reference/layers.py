@@ -153,3 +153,19 @@ def dpct(conv, x, batch):
             total = total + torch.cat(heads, 1) + cloud
         out.append(total)
     return torch.cat(out)
+
+
+def edge_conv(conv, x, pos, batch):
+    j, i = geometry.graph(x if conv.dynamic else pos, batch, conv.k)
+    anchor = x[i] if conv.anchor == "centre" else x[j]
+    return max_by(i, mlp(conv.mlp, torch.cat([x[j] - x[i], anchor], 1)), len(x))
+
+
+def dual_scale_conv(layer, f_local, z, pos, batch, centres=None):
+    """The plug-in form around a host whose input is ``z`` and whose output is ``f_local``."""
+    centroids = cell_centroids(pos, batch, layer.attention.resolution, centres)
+    readout = pos if centres is None else pos[centres]
+    f_global = voxel_attention(layer.attention, z, pos, batch, centres)
+    return 0.8 * (f_local + lin(layer.local_fusion.lin, gamma(centroids))) + 0.2 * (
+        f_global + lin(layer.global_fusion.lin, gamma(readout))
+    )

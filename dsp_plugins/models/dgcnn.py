@@ -1,0 +1,82 @@
+"""DGCNN with dual-scale layers: the backbone of DSPoint's part segmenter."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..errors import InputError, check_choice
+from ..nn import MLP, DualScaleConv, EdgeMLPConv, PAConv
+from .component import Backbone, Level, one_each, records_config
+
+
+class DualScaleDGCNN(Backbone):
+    """Convolutions on all of the points, the last of them dual-scale (DSPoint §4.4).
+
+    Its levels are the input, each layer, and one point for each cloud, pooled from all layers.
+
+    Args:
+        channels: The width of each layer. The first is always an edge convolution in xyz.
+        local_op: The others: ``"paconv"``, as in the paper, or ``"edgeconv"`` on a graph that
+            is rebuilt in feature space, as in the original DGCNN.
+        k: Neighbours of each point.
+        resolutions, heads: Those of the dual-scale layers, which are the last ``len(heads)``.
+        global_channels: The width of the pooled level.
+        conv_options: Further arguments of every :class:`DualScaleConv`.
+    """
+
+    @records_config
+    def __init__(
+        self,
+        in_channels: int = 3,
+        *,
+        channels: Sequence[int] = (64, 64, 64, 64, 64),
+        local_op: str = "paconv",
+        k: int = 30,
+        resolutions: Sequence[int] = (8, 6, 4),
+        heads: Sequence[int] = (1, 2, 4),
+        global_channels: int = 1024,
+        **conv_options: Any,
+    ) -> None:
+        super().__init__(in_channels)
+        check_choice("local_op", local_op, ("paconv", "edgeconv"))
+        self.level_channels = (in_channels, *channels, global_channels)
+        convs: list[nn.Module] = [
+            EdgeMLPConv(in_channels, channels[:1], k=k, anchor="neighbour", bias=True)
+        ]
+        for before, after in pairwise(channels):
+            if local_op == "paconv":
+                convs.append(PAConv(before, after, variant="dgcnn", k=k))
+            else:
+                convs.append(EdgeMLPConv(before, [after], k=k, dynamic=True))
+        self.convs = make_dual_scale(convs, self.level_channels, resolutions, heads, **conv_options)
+        self.global_mlp = MLP([sum(channels), global_channels])
+
+    def encode(self, points: Level) -> list[Level]:
+        x, layers = points.with_xyz(), []
+        for conv in self.convs:
+            x = conv(x, points.geometry)
+            layers.append(x)
+        pooled = self.global_mlp(torch.cat(layers, 1), points.geometry.layout.ptr)
+        return [*map(points.with_features, layers), points.pooled(pooled)]
+
+
+def make_dual_scale(
+    hosts: Sequence[nn.Module],
+    widths: Sequence[int],
+    resolutions: Sequence[int],
+    heads: Sequence[int],
+    **conv_options: Any,
+) -> nn.ModuleList:
+    """Wraps the last ``len(heads)`` hosts. Host ``n`` maps ``widths[n]`` to ``widths[n + 1]``."""
+    grids = one_each(resolutions=resolutions, heads=heads)
+    if len(grids) > len(hosts):
+        raise InputError(f"resolutions has {len(grids)} entries for only {len(hosts)} layers.")
+    layers = nn.ModuleList(hosts)
+    for n, (r, count) in enumerate(grids, len(hosts) - len(grids)):
+        layers[n] = DualScaleConv(
+            hosts[n], widths[n], widths[n + 1], resolution=r, heads=count, **conv_options
+        )
+    return layers

@@ -1,0 +1,72 @@
+"""Layers that work on levels, for backbones, necks and heads to share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..nn import DPCTConv, FeatureUpsample
+from ..nn.layer import Layer
+from ..nn.mlp import Part
+from .component import Level
+
+
+class LevelDPCT(Layer):
+    """A :class:`DPCTConv` on a level; with both attentions off, nothing: DTNet's baseline."""
+
+    def __init__(self, channels: int, **options: Any) -> None:
+        super().__init__()
+        wanted = options.get("point_attention", True) or options.get("channel_attention", True)
+        self.conv = DPCTConv(channels, **options) if wanted else None
+
+    def forward(self, level: Level) -> Level:
+        if self.conv is None:
+            return level
+        return level.with_features(self.conv(level.x, sizes=level.geometry.layout.sizes))
+
+
+class Decoder(Layer):
+    """Steps from the coarsest level towards the input, each joining the next level's features.
+
+    Args:
+        level_channels: The width of each level, xyz counted in the first.
+        channels: The MLP widths of each step.
+        extra_channels: What else joins the last step.
+        dpct: The arguments of a :class:`DPCTConv` after each step, or ``None``.
+        power: That of every :class:`FeatureUpsample`.
+    """
+
+    def __init__(
+        self,
+        level_channels: Sequence[int],
+        channels: Sequence[Sequence[int]],
+        extra_channels: int = 0,
+        dpct: Mapping[str, Any] | None = None,
+        power: float = 1,
+    ) -> None:
+        super().__init__()
+        if not 0 < len(channels) < len(level_channels):
+            raise InputError(
+                f"in_channels={tuple(level_channels)} allows 1 to {len(level_channels) - 1} "
+                f"up-sampling steps, not {len(channels)}."
+            )
+        skips = [*level_channels[-2:0:-1], level_channels[0] - 3][: len(channels)]
+        skips[-1] += extra_channels
+        inputs = [level_channels[-1], *(widths[-1] for widths in channels[:-1])]
+        self.steps = nn.ModuleList(
+            FeatureUpsample(*step, power=power)
+            for step in zip(inputs, skips, channels, strict=True)
+        )
+        self.dpcts = nn.ModuleList(
+            nn.Identity() if dpct is None else LevelDPCT(widths[-1], **dpct) for widths in channels
+        )
+
+    def forward(self, levels: Sequence[Level], *extras: Tensor | Part) -> list[Level]:
+        """The coarsest level, then the result of each step."""
+        decoded = [levels[-1]]
+        for step, dpct, fine in zip(self.steps, self.dpcts, levels[-2::-1], strict=False):
+            joins = extras if len(decoded) == len(self.steps) else ()
+            x = step(decoded[-1].x, decoded[-1].geometry, fine.geometry, fine.x, *joins)
+            decoded.append(dpct(fine.with_features(x)))
+        return decoded
