@@ -2,30 +2,61 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from ..errors import check_choice, check_positive
+
+ROOM_XYZ = "room_xyz"  # The feature that is a point's offset in its scan, over the scan's extent.
+
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The input that a network was trained on. A shape is centred and scaled to the unit ball.
+    """The input that a network was trained on.
 
     Attributes:
-        num_points: Points in one input.
-        features: The names of the channels after xyz, such as ``"normal"``.
+        num_points: The most points in one input.
+        features: The names of the channels after xyz, such as ``"color"`` or ``"normal"``.
+        block_size: For scenes, the side of the upright block that makes one input; x and y are
+            measured from its centre. ``None`` for shapes, which are scaled to the unit ball.
+        z_origin: What a block's heights are measured from: the lowest point of the ``"scene"``,
+            or the ``"block"``'s own ground, which also serves on slopes.
+        categories: In part segmentation, each kind of shape and its number of parts.
     """
 
     num_points: int
     features: tuple[str, ...] = ()
+    block_size: float | None = None
+    z_origin: str = "scene"
+    categories: tuple[tuple[str, int], ...] = ()
+
+    def __post_init__(self) -> None:
+        check_positive(num_points=self.num_points)
+        check_positive(block_size=1 if self.block_size is None else self.block_size)
+        check_choice("z_origin", self.z_origin, ("scene", "block"))
 
     @staticmethod
     def from_plain(fields: Mapping[str, Any]) -> "Preprocessing":
-        return Preprocessing(**{**fields, "features": tuple(fields["features"])})
+        tuples: dict[str, Any] = {
+            "features": tuple(fields["features"]),
+            "categories": tuple(map(tuple, fields["categories"])),
+        }
+        return Preprocessing(**{**fields, **tuples})
+
+    @property
+    def in_channels(self) -> int:
+        return 3 + sum(map(feature_width, self.features))
+
+    def parts(self, category: int) -> slice:
+        """The classes that are parts of a category."""
+        bounds = [0, *accumulate(count for _, count in self.categories)]
+        return slice(bounds[category], bounds[category + 1])
 
 
 def feature_width(feature: str) -> int:
-    return 3 if feature in ("normal", "color") else 1
+    return 3 if feature in ("normal", "color", ROOM_XYZ) else 1
 
 
 def to_unit_ball(xyz: np.ndarray) -> np.ndarray:

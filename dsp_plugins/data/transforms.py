@@ -1,5 +1,6 @@
 """Augmentation. A transform returns a new sample, and draws from torch's random generator."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -50,6 +51,42 @@ class ShiftPoints:
 
     def __call__(self, sample: Sample) -> Sample:
         return replace(sample, pos=sample.pos + _uniform(-self.limit, self.limit, 3))
+
+
+@dataclass(frozen=True)
+class TurnPoints:
+    """Rotates about the z axis, by any angle."""
+
+    def __call__(self, sample: Sample) -> Sample:
+        angle = float(_uniform(0, 2 * math.pi))
+        cos, sin = math.cos(angle), math.sin(angle)
+        return _map_linearly(sample, torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
+
+
+@dataclass(frozen=True)
+class JitterPoints:
+    """Adds normal noise to each position, cut off at five standard deviations."""
+
+    sigma: float = 0.01
+
+    def __call__(self, sample: Sample) -> Sample:
+        noise = torch.randn_like(sample.pos).clamp(-5, 5)
+        return replace(sample, pos=sample.pos + self.sigma * noise)
+
+
+@dataclass(frozen=True)
+class DropColor:
+    """Turns a whole sample black, so that a network does not lean on colour alone."""
+
+    probability: float = 0.2
+
+    def __call__(self, sample: Sample) -> Sample:
+        color = sample.columns("color")
+        if color is None or _uniform(0, 1) >= self.probability:
+            return sample
+        x = sample.x.clone()
+        x[:, color] = 0
+        return replace(sample, x=x)
 
 
 def _uniform(low: float, high: float, count: int = 1) -> Tensor:

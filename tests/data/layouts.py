@@ -12,9 +12,33 @@ def write_modelnet(root, names):
             shard["label"] = np.arange(3)
 
 
+def write_cars(root, parts=(8, 9, 10, 11)):
+    for split in ("train", "val", "test"):
+        with h5py.File(root / f"ply_data_{split}0.h5", "w") as shard:
+            shard["data"] = np.random.default_rng(0).normal(size=(2, 64, 3))
+            shard["label"], shard["pid"] = np.full((2, 1), 3), np.resize(parts, (2, 64))
+
+
+def room(seed=0, count=300, extent=(1.4, 1.2, 2.5)):
+    """x y z r g b label, starting at the origin."""
+    rng = np.random.default_rng(seed)
+    xyz = (rng.random((count, 3)) * extent).round(3)
+    return np.column_stack(
+        [xyz - xyz.min(0), rng.integers(256, size=(count, 3)), np.arange(count) % 13]
+    )
+
+
+def write_rooms(root):
+    for area in (1, 5):
+        np.save(root / f"Area_{area}_office_1.npy", room(area))
+
+
 def write_dataset_for(dataset, root):
     """Writes what a data set's config wants to read, and returns the options that point at it."""
+    if dataset["type"].startswith("Generated"):
+        return {"size": 2} | ({"blocks_per_epoch": 3} if "Rooms" in dataset["type"] else {})
     if dataset["type"] == "ModelNet":
         write_modelnet(root, dataset.get("classes") or [f"class{n}" for n in range(40)])
-        return {"data_root": str(root)}
-    return {"size": 3}
+    else:
+        {"ShapeNetPart": write_cars, "S3DIS": write_rooms}[dataset["type"]](root)
+    return {"data_root": str(root)}

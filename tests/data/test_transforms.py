@@ -9,6 +9,8 @@ ALL = [
     transforms.ShufflePoints(),
     transforms.ScalePoints(0.5, 2, per_axis=True),
     transforms.ShiftPoints(0.2),
+    transforms.TurnPoints(),
+    transforms.JitterPoints(),
 ]
 
 
@@ -37,6 +39,18 @@ def test_normals_stay_normal_to_a_stretched_sphere():
     out = ALL[2](sample)
     axes = out.pos[0] / sample.pos[0]
     assert_close(out.x, torch.nn.functional.normalize(out.pos / axes**2))
+
+
+def test_turning_keeps_heights_and_distances():
+    sample = sphere()
+    out = transforms.TurnPoints()(sample)
+    assert_close((out.pos[:, 2], out.x), (sample.pos[:, 2], out.pos))
+
+
+def test_only_colour_is_dropped():
+    sample = Sample(torch.ones(4, 3), torch.ones(4, 5), torch.zeros(4), ("a", "color", "b"))
+    assert transforms.DropColor(1)(sample).x[0].tolist() == [1, 0, 0, 0, 1]
+    assert transforms.DropColor(0)(sample).x.all()
 
 
 def test_generated_splits_repeat_and_differ():

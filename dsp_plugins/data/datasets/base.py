@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch.utils.data import Dataset
 
 from ...errors import InputError
@@ -67,3 +68,11 @@ def choose_names(wanted: Sequence[str] | None, known: Sequence[str], root: Path)
             f"{root}: cannot select {wanted}. Name each once, from: {', '.join(known)}."
         )
     return wanted
+
+
+def check_points(points: np.ndarray, path: Path, width: int) -> None:
+    """Checks xyz, and where ``width`` is 6, normals."""
+    if points.shape[-1] < width:
+        raise InputError(f"{path}: has no normals. Use normals=False.")
+    if not np.isfinite(points).all():
+        raise InputError(f"{path}: has NaN or infinite values. Get the file again.")

@@ -1,4 +1,7 @@
-"""Data sets that are generated on the spot, for demonstrations and tests."""
+"""Data sets that are generated on the spot, for demonstrations and tests.
+
+A ``split`` is any name. One name always gives the same data, and two names share none.
+"""
 
 import zlib
 from collections.abc import Sequence
@@ -9,17 +12,20 @@ import torch
 from ..furniture import FURNITURE, turned
 from ..io.mesh import sample_surface
 from ..preprocessing import Preprocessing, to_unit_ball
+from ..rooms import ROOM_CLASSES, generate_room
 from ..sample import Sample
+from ..scene import Scene
 from ..transforms import Transform
 from .base import PointDataset
+from .scenes import SceneDataset
 
 
 class GeneratedShapes(PointDataset):
-    """Six kinds of furniture to classify, each of random proportions and facing any way.
+    """Six kinds of furniture, each of random proportions and facing any way.
 
     Args:
-        split: Any name. A name always gives the same shapes, and two names share none.
         size: The number of shapes.
+        parts: Label each point with its part, one of 15, and not the shape with its kind.
     """
 
     def __init__(
@@ -28,9 +34,15 @@ class GeneratedShapes(PointDataset):
         *,
         size: int = 600,
         num_points: int = 1024,
+        parts: bool = False,
         pipeline: Sequence[Transform] = (),
     ) -> None:
-        super().__init__(list(FURNITURE), Preprocessing(num_points), pipeline)
+        classes, categories = list(FURNITURE), {}
+        if parts:
+            categories = {kind: list(build(_generator("", 0))) for kind, build in FURNITURE.items()}
+            classes = [f"{kind}_{part}" for kind, names in categories.items() for part in names]
+        counts = tuple((kind, len(names)) for kind, names in categories.items())
+        super().__init__(classes, Preprocessing(num_points, categories=counts), pipeline)
         self.split = split
         self.size = size
 
@@ -39,12 +51,43 @@ class GeneratedShapes(PointDataset):
 
     def load(self, index: int) -> Sample:
         index = range(self.size)[index]
-        rng, label = _generator(self.split, index), index % len(FURNITURE)
-        parts = FURNITURE[self.classes[label]](rng)
-        triangles = turned(np.concatenate(list(parts.values())), rng.uniform(0, 2 * np.pi))
-        xyz, _, _ = sample_surface(triangles, self.preprocessing.num_points, rng)
+        rng, kind = _generator(self.split, index), index % len(FURNITURE)
+        parts = list(list(FURNITURE.values())[kind](rng).values())
+        triangles = turned(np.concatenate(parts), rng.uniform(0, 2 * np.pi))
+        xyz, _, face = sample_surface(triangles, self.preprocessing.num_points, rng)
         pos = torch.from_numpy(to_unit_ball(xyz))
-        return Sample(pos, pos[:, :0], torch.tensor(label))
+        if not self.preprocessing.categories:
+            return Sample(pos, pos[:, :0], torch.tensor(kind))
+        part = np.repeat(np.arange(len(parts)), [len(faces) for faces in parts])[face]
+        label = torch.from_numpy(part + self.preprocessing.parts(kind).start)
+        return Sample(pos, pos[:, :0], label, category=kind)
+
+
+class GeneratedRooms(SceneDataset):
+    """Furnished rooms of bare xyz: random blocks for ``"train"``, and else whole rooms.
+
+    Args:
+        size: The number of rooms.
+    """
+
+    def __init__(
+        self,
+        split: str = "train",
+        *,
+        size: int = 16,
+        num_points: int = 2048,
+        block_size: float = 2.0,
+        blocks_per_epoch: int | None = None,
+        pipeline: Sequence[Transform] = (),
+    ) -> None:
+        preprocessing = Preprocessing(num_points, block_size=block_size)
+        density = num_points / block_size**2
+        rooms = (generate_room(_generator(split, number), density) for number in range(size))
+        scenes = [
+            Scene(xyz, {}, preprocessing, label, f"room_{number}")
+            for number, (xyz, label) in enumerate(rooms)
+        ]
+        super().__init__(scenes, ROOM_CLASSES, split != "train", blocks_per_epoch, pipeline)
 
 
 def _generator(split: str, index: int) -> np.random.Generator:

@@ -1,23 +1,23 @@
 """ModelNet (Wu et al., 2015), in the three layouts that it is passed around in."""
 
-import hashlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 import torch
-from platformdirs import user_cache_path
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
-from ..io.files import atomic_write, read_names, reading, visible_files
+from ..io.cache import cached_array
+from ..io.files import blaming, read_names, reading, visible_files
 from ..io.mesh import read_off, sample_surface
 from ..io.table import read_table
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample
 from ..transforms import Transform
-from .base import PointDataset, choose_names, missing_dataset
+from .base import PointDataset, check_points, choose_names, missing_dataset
 
 _LAYOUTS = (
     "shape_names.txt, ply_data_train*.h5 and ply_data_test*.h5 (modelnet40_ply_hdf5_2048)",
@@ -60,8 +60,7 @@ class ModelNet(PointDataset):
         elif lists := visible_files(root, f"modelnet*_{split}.txt"):
             names, clouds, labels = _read_resampled(lists[-1], classes, num_points, width)
         elif visible_files(root, f"*/{split}/*.off"):
-            cache = Path(cache_dir or user_cache_path("dsp_plugins") / "modelnet")
-            names, clouds, labels = _read_meshes(root, split, classes, num_points, cache)
+            names, clouds, labels = _read_meshes(root, split, classes, num_points, cache_dir)
         else:
             raise missing_dataset(f"ModelNet's {split} split", root, _LAYOUTS)
         if not len(labels):
@@ -125,36 +124,32 @@ def _read_resampled(
 
 
 def _read_meshes(
-    root: Path, split: str, classes: Sequence[str] | None, num_points: int, cache: Path
+    root: Path,
+    split: str,
+    classes: Sequence[str] | None,
+    num_points: int,
+    cache_dir: str | Path | None,
 ) -> _Shapes:
     # From both splits, so that they number the classes alike even if one lacks a class.
     known = sorted({path.parent.parent.name for path in visible_files(root, "*/*/*.off")})
     names = choose_names(classes, known, root)
-    clouds = [
-        _sample_meshes(visible_files(root / name / split, "*.off"), num_points, cache)
-        for name in tqdm(names, f"Sampling the {split} meshes, once", unit="class", delay=2)
-    ]
+    clouds = []
+    for name in tqdm(names, f"Sampling the {split} meshes, once", unit="class", delay=2):
+        paths = visible_files(root / name / split, "*.off")
+        sample = partial(_sample_meshes, paths, num_points)
+        clouds.append(cached_array(paths, ("meshes", num_points), sample, cache_dir))
     labels = np.repeat(np.arange(len(names)), [len(shapes) for shapes in clouds])
     return names, np.concatenate(clouds), labels
 
 
-def _sample_meshes(paths: Sequence[Path], num_points: int, cache: Path) -> np.ndarray:
-    """xyz ‖ normal of each mesh, from the cache unless a file has changed."""
-    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    cached = cache / f"{hashlib.sha256(repr((num_points, stamps)).encode()).hexdigest()[:32]}.npy"
-    if cached.is_file():
-        with reading(cached, "cached samples; delete it"):
-            return np.load(cached)
+def _sample_meshes(paths: Sequence[Path], num_points: int) -> np.ndarray:
+    """xyz ‖ normal of each mesh."""
     clouds = np.empty((len(paths), num_points, 6), np.float32)
     for cloud, path in zip(clouds, paths, strict=True):
         vertices, faces = read_off(path)
-        try:
+        with blaming(path):
             xyz, normal, _ = sample_surface(vertices[faces], num_points, np.random.default_rng(0))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
         cloud[:] = np.hstack([to_unit_ball(xyz), normal])
-    with atomic_write(cached) as partial:
-        np.save(partial, clouds)
     return clouds
 
 
@@ -163,8 +158,5 @@ def _checked(points: np.ndarray, path: Path, num_points: int, width: int) -> np.
         raise InputError(
             f"{path}: has {points.shape[-2]} points a shape, fewer than num_points={num_points}."
         )
-    if points.shape[-1] < width:
-        raise InputError(f"{path}: has no normals. Use normals=False.")
-    if not np.isfinite(points).all():
-        raise InputError(f"{path}: has NaN or infinite values. Get the file again.")
+    check_points(points, path, width)
     return points[..., :width]

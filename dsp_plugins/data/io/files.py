@@ -25,6 +25,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 
 @contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Puts the file's name before any complaint about what it holds."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yields a path to write, which becomes ``path`` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)

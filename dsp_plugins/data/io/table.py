@@ -26,31 +26,36 @@ def read_table(path: Path, *, min_columns: int = 3, max_rows: int | None = None)
     The first row of numbers settles the delimiter, and whether commas are decimal marks.
     """
     with reading(path, "UTF-8 text"), path.open(encoding="utf-8-sig") as file:
-        lines = _Lines(file)
-        header = ""
-        for first in lines:
-            delimiter, decimal_commas, columns = _dialect(first)
-            if columns >= min_columns:
-                break
-            if all(map(_is_number, [*first.translate(_TO_SPACES).split(), ""][:2])):  # No title.
-                raise InputError(f"{path}, line {lines.number}: {_expected(min_columns, first)}")
-            header = first
-        else:
-            raise InputError(f"{path}: has no row of {min_columns} or more numbers.")
+        return parse_table(file, path, min_columns=min_columns, max_rows=max_rows)
 
-        rows: Iterable[str] = chain([first], lines)
-        if decimal_commas:
-            rows = (row.replace(",", ".") for row in rows)
-        try:
-            values = np.loadtxt(
-                rows, delimiter=delimiter, quotechar='"', ndmin=2, max_rows=max_rows
-            )
-        except UnicodeError:
-            raise
-        except ValueError:
-            raise InputError(
-                f"{path}, line {lines.number}: {_expected(columns, lines.latest)}"
-            ) from None
+
+def parse_table(
+    file: Iterable[str], path: Path, *, min_columns: int = 3, max_rows: int | None = None
+) -> Table:
+    """:func:`read_table` on lines that are already open or read."""
+    lines = _Lines(file)
+    header = ""
+    for first in lines:
+        delimiter, decimal_commas, columns = _dialect(first)
+        if columns >= min_columns:
+            break
+        if all(map(_is_number, [*first.translate(_TO_SPACES).split(), ""][:2])):  # No title.
+            raise InputError(f"{path}, line {lines.number}: {_expected(min_columns, first)}")
+        header = first
+    else:
+        raise InputError(f"{path}: has no row of {min_columns} or more numbers.")
+
+    rows: Iterable[str] = chain([first], lines)
+    if decimal_commas:
+        rows = (row.replace(",", ".") for row in rows)
+    try:
+        values = np.loadtxt(rows, delimiter=delimiter, quotechar='"', ndmin=2, max_rows=max_rows)
+    except UnicodeError:
+        raise
+    except ValueError:
+        raise InputError(
+            f"{path}, line {lines.number}: {_expected(columns, lines.latest)}"
+        ) from None
     names = [name.strip(_PADDING) for name in header.lstrip("#/ ").split(delimiter)]
     return Table(values, names if header and len(names) == columns else None, delimiter)
 

@@ -1,0 +1,141 @@
+"""S3DIS (Armeni et al., 2016), raw or as one array a room."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ...errors import InputError, check_choice
+from ..features import select_features
+from ..io.cache import cached_array
+from ..io.files import blaming, reading, visible_files
+from ..io.table import parse_table
+from ..labels import LabelMap, number_labels
+from ..preprocessing import ROOM_XYZ, Preprocessing
+from ..scene import Scene
+from ..transforms import Transform
+from .base import missing_dataset
+from .scenes import SceneDataset
+
+CLASSES = (
+    "ceiling", "floor", "wall", "beam", "column", "window", "door",
+    "table", "chair", "sofa", "bookcase", "board", "clutter",
+)  # fmt: skip
+_LAYOUTS = (
+    "Area_<n>/<room>/Annotations/<class>_<n>.txt (Stanford3dDataset_v1.2_Aligned_Version)",
+    "Area_<n>_<room>.npy, with the columns x y z r g b label",
+    "train/*.npy and val/*.npy, with the same columns",
+)
+_CONTROL_BYTE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+class S3DIS(SceneDataset):
+    """Rooms with 13 classes: random blocks for ``"train"``, and whole rooms for ``"test"``.
+
+    Args:
+        data_root: A folder of raw areas, of one ``.npy`` a room, or of ``train/`` and ``val/``.
+        test_area: The area that is held out, unless the folders already split the rooms.
+        features: Any of ``"color"`` and ``"room_xyz"``.
+        label_map: For arrays whose labels are not just 0 to 12: the class name of each code.
+        cache_dir: Where raw rooms go once parsed. By default, the user's cache folder.
+    """
+
+    def __init__(
+        self,
+        data_root: str | Path,
+        split: str = "train",
+        *,
+        test_area: int = 5,
+        num_points: int = 4096,
+        block_size: float = 1.0,
+        features: Sequence[str] = ("color", ROOM_XYZ),
+        label_map: LabelMap | None = None,
+        blocks_per_epoch: int | None = None,
+        cache_dir: str | Path | None = None,
+        pipeline: Sequence[Transform] = (),
+    ) -> None:
+        check_choice("split", split, ("train", "test"))
+        preprocessing = Preprocessing(num_points, tuple(features), block_size)
+        scenes = []
+        for path in tqdm(_find_rooms(Path(data_root).expanduser(), split, test_area), delay=2):
+            table = _read_raw_room(path, cache_dir) if path.is_dir() else _read_array(path)
+            with blaming(path):
+                fields = {"color": _compact(table[:, 3:6])}
+                chosen = select_features(fields, features, len(table))
+                label = number_labels(table[:, 6], CLASSES, label_map)
+                name = f"{path.parent.name}_{path.name}" if path.is_dir() else path.stem
+                scenes.append(Scene(table[:, :3], chosen, preprocessing, label, name))
+        super().__init__(scenes, CLASSES, split == "test", blocks_per_epoch, pipeline)
+
+
+def _find_rooms(root: Path, split: str, test_area: int) -> list[Path]:
+    for folder in ("train",) if split == "train" else ("val", "test"):
+        if rooms := visible_files(root / folder, "*.npy"):
+            return rooms
+    rooms = visible_files(root, "Area_*.npy") or [
+        folder.parent for folder in visible_files(root, "Area_*/*/Annotations")
+    ]
+    if not rooms:
+        raise missing_dataset(f"S3DIS's {split} split", root, _LAYOUTS)
+    held_out = [
+        room for room in rooms if re.match(rf"Area_{test_area}\D", str(room.relative_to(root)))
+    ]
+    rooms = held_out if split == "test" else [room for room in rooms if room not in held_out]
+    if not rooms:
+        raise InputError(f"{root}: test_area={test_area} leaves no room for the {split} split.")
+    return rooms
+
+
+def _compact(color: np.ndarray) -> np.ndarray:
+    """Bytes where that loses nothing: the whole data set has 273 million points."""
+    is_bytes = color.size and 1 < color.max() <= 255 and color.min() >= 0 and not (color % 1).any()
+    return color.astype(np.uint8 if is_bytes else np.float32)
+
+
+def _read_array(path: Path) -> np.ndarray:
+    with reading(path, "a NumPy array"):
+        table = np.load(path)
+    if table.ndim != 2 or table.shape[1] != 7:
+        raise InputError(f"{path}: has shape {table.shape}, not the columns x y z r g b label.")
+    return table
+
+
+def _read_raw_room(room: Path, cache_dir: str | Path | None) -> np.ndarray:
+    objects = visible_files(room / "Annotations", "*.txt")
+    if not objects:
+        raise InputError(f"{room}: its Annotations folder has no <class>_<n>.txt file.")
+    return cached_array(objects, "s3dis", partial(_read_objects, objects), cache_dir)
+
+
+def _read_objects(paths: Sequence[Path]) -> np.ndarray:
+    tables = []
+    for path in paths:
+        name = path.stem.partition("_")[0].replace("stairs", "clutter")
+        if name not in CLASSES:
+            raise InputError(f"{path}: {name!r} is not a class of S3DIS.")
+        with reading(path, "UTF-8 text"):
+            text = _CONTROL_BYTE.split(path.read_text(encoding="utf-8-sig"))
+        values = parse_table(_mended_lines(path, text), path, min_columns=6).values[:, :6]
+        tables.append(np.column_stack([values, np.full(len(values), CLASSES.index(name))]))
+    room = np.concatenate(tables)
+    room[:, :3] -= room[:, :3].min(0)
+    return room.astype(np.float32)
+
+
+def _mended_lines(path: Path, pieces: list[str]) -> list[str]:
+    """The lines of text that control bytes cut into pieces. Such a byte replaced a character."""
+    lines, number = "\0".join(pieces).split("\n"), 0
+    for piece in pieces[:-1]:
+        number += piece.count("\n")
+        if "\0" in lines[number]:
+            readings = (lines[number].replace("\0", lost) for lost in (" ", ""))
+            lines[number] = next((line for line in readings if len(line.split()) == 6), "")
+            outcome = "mended" if lines[number] else "left out"
+            warnings.warn(
+                f"{path}, line {number + 1}: has a control byte; {outcome}.", stacklevel=2
+            )
+    return lines

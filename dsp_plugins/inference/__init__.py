@@ -1,0 +1,1 @@
+"""Using a trained network: tiling, prediction, export and pictures."""

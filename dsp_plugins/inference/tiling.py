@@ -1,0 +1,75 @@
+"""Windows over a scene, so that a network which takes one block can score every point."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import Sample, SampleBatch, Scene
+
+_CELLS = 2  # A window is this many of the scene's cells across.
+_WORTH_OVERLAPPING = 1 / 8  # Of num_points. Sparser windows get one opinion, not four.
+_BATCH_POINTS = {"cpu": 1 << 14}  # Few enough to stay in the cache.
+_ACCELERATOR_BATCH_POINTS = 1 << 17
+_CLOUD_COST = 256  # In points: even a tiny cloud has a whole grid of cells.
+
+Tile = tuple[np.ndarray, Sample]  # Rows of the scene, and the input that they make.
+
+
+def window_corners(scene: Scene, overlap: bool = True) -> np.ndarray:
+    """The first cell of each window that holds a point. With ``overlap``, half a block apart."""
+    occupied, last = scene.columns.occupied, np.maximum(scene.columns.shape - _CELLS, 0)
+    corners = [np.minimum(occupied // _CELLS * _CELLS, last)]
+    enough = _WORTH_OVERLAPPING * scene.preprocessing.num_points
+    for shift in product(range(_CELLS), repeat=2) if overlap else ():
+        shifted = np.clip(occupied - shift, 0, last)
+        corners.append(shifted[scene.columns.count(shifted, _CELLS) >= enough])
+    return np.unique(np.concatenate(corners), axis=0)
+
+
+def tiles(scene: Scene, corners: Iterable[np.ndarray]) -> Iterator[Tile]:
+    """Deals each window's points, in a fixed random order, into inputs as dense as training's."""
+    size, side = scene.preprocessing.num_points, scene.block_size
+    for corner in corners:
+        rows = scene.columns.rows(corner, _CELLS)
+        if len(rows) > size:  # The last input is topped up with points from the first.
+            rows = np.resize(
+                np.random.default_rng(0).permutation(rows), -(-len(rows) // size) * size
+            )
+        centre = np.where(scene.extent[:2] < side, scene.extent[:2] / 2, (corner + 1) * side / 2)
+        for start in range(0, len(rows), size):
+            yield rows[start : start + size], scene.block(rows[start : start + size], centre)
+
+
+@torch.no_grad()
+def score_scene(
+    logits_of: Callable[[SampleBatch], Tensor],
+    scene: Scene,
+    num_classes: int,
+    device: torch.device,
+    *,
+    overlap: bool = True,
+    progress: Callable[[np.ndarray], Iterable[np.ndarray]] = iter,
+) -> Tensor:
+    """The (N, classes) probabilities of every point, averaged over its windows, on the CPU."""
+    scores = torch.zeros(len(scene), num_classes)
+    limit = _BATCH_POINTS.get(device.type, _ACCELERATOR_BATCH_POINTS)
+    for batch in _batches(tiles(scene, progress(window_corners(scene, overlap))), limit):
+        rows, samples = zip(*batch, strict=True)
+        probabilities = logits_of(SampleBatch.of(samples, device)).float().softmax(1)
+        scores.index_add_(0, torch.from_numpy(np.concatenate(rows)), probabilities.cpu())
+    return scores.div_(scores.sum(1, keepdim=True))
+
+
+def _batches(inputs: Iterable[Tile], limit: int) -> Iterator[list[Tile]]:
+    batch, load = [], 0
+    for tile in inputs:
+        batch.append(tile)
+        load += max(len(tile[0]), _CLOUD_COST)
+        if load >= limit:
+            yield batch
+            batch, load = [], 0
+    if batch:
+        yield batch
