@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PINS := -c constraints.txt
+DEMO := dspoint-small_1xb8-6e_generated-rooms
+MMDET3D := mmdet==3.3.0 mmdet3d==1.4.0 "nuscenes-devkit>=1.2" "numpy<2" "setuptools<80"
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench test-mmdet3d test-classic
 
 demo: .venv/.installed
-	$(BIN)/dsp train dspoint-small_1xb16-8e_generated-shapes --work-dir work_dirs/demo
+	$(BIN)/dsp train $(DEMO) --work-dir work_dirs/demo
+	$(BIN)/dsp test $(DEMO) work_dirs/demo/weights.safetensors --work-dir work_dirs/demo \
+		--show-dir work_dirs/demo
 
 test: lint
 	$(BIN)/pytest -n 2
@@ -20,14 +24,41 @@ bench: .venv/.installed
 	$(BIN)/pip install $(PINS) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
 
+test-mmdet3d: .venv-mmdet3d/.installed
+	.venv-mmdet3d/bin/pytest -n 2 tests/openmmlab/real
+
+test-classic: .venv-classic/.installed
+	.venv-classic/bin/pytest -n 2 --every-stack
+
 .venv/.installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install $(PINS) -e ".[dev]"
-	$(call headless_opencv,$(BIN)/python)
-	touch $@
+	$(call finish,.venv)
+
+# mmcv has no wheel for today's torch. It is compiled once, without optimisation, and kept.
+.venv-mmdet3d/.installed: PIP := .venv-mmdet3d/bin/pip
+.venv-mmdet3d/.installed: WHEELS = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dsp_plugins/wheels/$$( \
+	.venv-mmdet3d/bin/python -c "import sys, torch; \
+	print(f'torch-{torch.__version__}-{sys.implementation.cache_tag}')")
+.venv-mmdet3d/.installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv-mmdet3d
+	$(PIP) install $$(grep -E '^torch' constraints.txt) "numpy<2" "setuptools<80" wheel ninja packaging
+	ls "$(WHEELS)"/mmcv-2.1.0-*.whl || PATH="$(CURDIR)/.venv-mmdet3d/bin:$$PATH" MAX_JOBS=2 \
+		CFLAGS="-O0 -g0" CXXFLAGS="-O0 -g0" \
+		$(PIP) wheel --no-deps --no-build-isolation --no-cache-dir -w "$(WHEELS)" mmcv==2.1.0
+	$(PIP) install "$(WHEELS)"/mmcv-2.1.0-*.whl $(MMDET3D) -e ".[test]"
+	$(call finish,.venv-mmdet3d)
+
+.venv-classic/.installed: setup.cfg
+	test -d .venv-classic || micromamba create -y -p "$(CURDIR)/.venv-classic" -c conda-forge \
+		python=3.10 pytorch=2.1.2 mmcv=2.1.0 mmdet=3.3.0 pytorch_cluster pytorch_scatter \
+		pytorch_geometric numba pip
+	.venv-classic/bin/python -m pip install $(MMDET3D) -e ".[test]"
+	$(call finish,.venv-classic)
 
 # mmengine asks for the desktop OpenCV, which does not load on a server that lacks libGL.
-define headless_opencv
-$1 -c "import cv2" || { $1 -m pip uninstall -y opencv-python && \
-	$1 -m pip install --force-reinstall --no-deps opencv-python-headless; }
+define finish
+$1/bin/python -c "import cv2" || { $1/bin/python -m pip uninstall -y opencv-python && \
+	$1/bin/python -m pip install --force-reinstall --no-deps opencv-python-headless; }
+touch $@
 endef

@@ -2,6 +2,12 @@
 
 from collections.abc import Collection
 
+# mmengine asks for the desktop OpenCV, which does not load on a server that lacks libGL.
+HEADLESS_OPENCV = (
+    "pip uninstall -y opencv-python && "
+    "pip install --force-reinstall --no-deps opencv-python-headless"
+)
+
 
 class InputError(ValueError):
     """An argument, file or config is wrong. The ``dsp`` command prints it without a traceback."""

@@ -4,6 +4,17 @@ from pathlib import Path
 import pytest
 import torch
 
+# These import packages that only some stacks have. They run when named, or with --every-stack.
+OTHER_STACKS = [Path(__file__).parent / name for name in ("openmmlab/real", "cluster")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-stack", action="store_true", help="mmdet3d and torch-cluster too")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path in OTHER_STACKS and not config.getoption("every_stack")) or None
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: reads the folder that DSP_DATA names")

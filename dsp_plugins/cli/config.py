@@ -37,4 +37,9 @@ def load_config(name: str) -> Any:
     path = Path(name) if Path(name).is_file() else packaged_configs().get(name.removesuffix(".py"))
     if path is None:
         raise InputError(f"{name}: there is no such config. `dsp config` lists the packaged ones.")
-    return Config.fromfile(path)
+    try:
+        return Config.fromfile(path)
+    except ImportError as error:
+        raise InputError(
+            f"{path}: needs a package that does not import ({error}). Run `dsp doctor --mmdet3d`."
+        ) from error

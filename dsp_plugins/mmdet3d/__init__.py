@@ -5,7 +5,18 @@ mmdet3d's own registries fall back to those, so this serves with or without mmde
 """
 
 from . import opencv  # isort: skip (before anything imports mmengine's visualizer)
-from . import backbones, datasets, heads, metrics, tasks
+from . import backbones, datasets, heads, metrics, necks, tasks
+from .engine.picture_hook import LabelPictureHook
 from .engine.runner import DSPRunner
 
-__all__ = ["DSPRunner", "backbones", "datasets", "heads", "metrics", "opencv", "tasks"]
+__all__ = [
+    "DSPRunner",
+    "LabelPictureHook",
+    "backbones",
+    "datasets",
+    "heads",
+    "metrics",
+    "necks",
+    "opencv",
+    "tasks",
+]

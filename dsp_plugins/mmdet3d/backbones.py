@@ -47,3 +47,16 @@ class DSPointBackbone(DenseBackbone, models.DSPointBackbone, BaseModule):
 @MODELS.register_module()
 class DTNetBackbone(DenseBackbone, models.DTNetBackbone, BaseModule):
     """Fits PointNet++'s heads."""
+
+
+@MODELS.register_module()
+class DualScalePointNet2(DenseBackbone, models.DualScalePointNet2, BaseModule):
+    """Fits PointNet++'s heads."""
+
+
+@MODELS.register_module()
+class DualScaleDGCNN(DenseBackbone, models.DualScaleDGCNN, BaseModule):
+    """Fits DGCNN's head."""
+
+    def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
+        return dgcnn_maps(levels)

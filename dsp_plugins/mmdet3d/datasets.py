@@ -17,13 +17,22 @@ def _from_config(dataset: type[PointDataset]) -> Callable[..., PointDataset]:
     return build
 
 
-for _dataset in (data.GeneratedShapes, data.ModelNet):
+for _dataset in (
+    data.GeneratedRooms,
+    data.GeneratedShapes,
+    data.ModelNet,
+    data.S3DIS,
+    data.ShapeNetPart,
+):
     DATASETS.register_module(_dataset.__name__, module=_from_config(_dataset))
 
 for _transform in (
+    transforms.DropColor,
     transforms.DropPoints,
+    transforms.JitterPoints,
     transforms.ScalePoints,
     transforms.ShiftPoints,
     transforms.ShufflePoints,
+    transforms.TurnPoints,
 ):
     TRANSFORMS.register_module(module=_transform)

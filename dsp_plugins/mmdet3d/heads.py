@@ -1,16 +1,19 @@
 """Our heads, with their loss."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import models
+from ..data.scene import IGNORED
+from ..nn import weight_bank_penalty
 from .backbones import Configurable
+from .feature_maps import FeatureMaps, read_levels
 
 
 class CrossEntropyHead(Configurable):
@@ -27,7 +30,7 @@ class CrossEntropyHead(Configurable):
         *args: Any,
         label_smoothing: float = 0.0,
         class_weight: Sequence[float] | None = None,
-        ignore_index: int = -1,
+        ignore_index: int = IGNORED,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -54,3 +57,37 @@ class CrossEntropyHead(Configurable):
 @MODELS.register_module()
 class ShapeClassificationHead(CrossEntropyHead, models.ShapeClassificationHead, BaseModule):
     pass
+
+
+@MODELS.register_module()
+class PointSegmentationHead(CrossEntropyHead, models.PointSegmentationHead, BaseModule):
+    """Also a decode head for mmdet3d's ``EncoderDecoder3D``."""
+
+    def forward(self, levels: Any, category: Tensor | None = None) -> Tensor:
+        """Given mmdet3d's feature maps in place of levels, it returns (B, classes, N) logits."""
+        if not isinstance(levels, Mapping):
+            return super().forward(levels, category)
+        levels = read_levels(dict(levels))
+        logits = super().forward(levels, category)
+        return logits.unflatten(0, (levels[0].geometry.layout.num_clouds, -1)).transpose(1, 2)
+
+    def loss(
+        self, inputs: FeatureMaps, samples: Sequence[Any], train_cfg: Any
+    ) -> dict[str, Tensor]:
+        label = torch.cat([sample.gt_pts_seg.pts_semantic_mask for sample in samples])
+        return {"loss_sem_seg": self.cross_entropy(self(read_levels(inputs)), label.long())}
+
+    def predict(self, inputs: FeatureMaps, metas: Any, test_cfg: Any) -> Tensor:
+        return self(inputs)
+
+
+@MODELS.register_module()
+class WeightBankLoss(nn.Module):
+    """PAConv's regulariser, as a ``loss_regularization``. mmdet3d's sees only its own PAConv."""
+
+    def __init__(self, loss_weight: float = 10.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, modules: Iterable[nn.Module]) -> Tensor:
+        return self.loss_weight * weight_bank_penalty(modules)

@@ -27,7 +27,7 @@ val_evaluator = dict(type="ShapeAccuracy")
 test_evaluator = val_evaluator
 
 optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="AdamW", lr=2e-3))
-param_scheduler = dict(type="CosineAnnealingLR", convert_to_iter_based=True, T_max=8, end=8)
+param_scheduler = dict(type="CosineAnnealingLR", convert_to_iter_based=True)
 train_cfg = dict(by_epoch=True, max_epochs=8, val_interval=4)
 val_cfg = dict()
 test_cfg = dict()

@@ -3,9 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from matplotlib.image import imread
 from mmengine.config import Config
 
-from dsp_plugins.cli import main
+from dsp_plugins.cli import doctor, main
 from tests.helpers import CONFIGS, ROOT
 from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
 
@@ -51,3 +52,29 @@ def test_mistakes_get_a_message_and_no_traceback(tmp_path, monkeypatch, argument
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit, match=message):
         main(arguments)
+
+
+def test_the_demo_draws_an_unseen_room(tmp_path):
+    options = {"train_cfg.max_epochs": 1, "train_dataloader.dataset.blocks_per_epoch": 8}
+    flags = [
+        "--work-dir",
+        str(tmp_path),
+        *as_flags(options | {"val_cfg": None, "val_dataloader": None, "val_evaluator": None}),
+    ]
+    demo = "dspoint-small_1xb8-6e_generated-rooms"
+    main(["train", demo, *flags])
+    main(["test", demo, str(tmp_path / "weights.safetensors"), "--show-dir", str(tmp_path), *flags])
+    assert imread(tmp_path / "room_0.png").std() > 0.05
+
+
+def test_the_doctor_names_the_fault_and_its_remedy(monkeypatch, capsys):
+    version = doctor._version
+    monkeypatch.setattr(
+        doctor, "_version", lambda name: "2.2.0" if name == "mmcv" else version(name)
+    )
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    with pytest.raises(SystemExit, match="checks failed"):
+        main(["doctor", "--mmdet3d"])
+    report = capsys.readouterr().out
+    assert re.search(r"FAULT opencv: .*\n +mend: .*opencv-python-headless", report)
+    assert re.search(r"FAULT mmcv 2.2.0: it must be .*\n +mend: .*mmcv==2.1.0", report)

@@ -10,10 +10,15 @@ from dsp_plugins.cli.config import packaged_configs
 from tests.data.layouts import write_dataset_for
 from tests.openmmlab.runs import runner_for
 
-CONFIGS = packaged_configs()
+# The others are tested where mmdet3d is installed.
+CONFIGS = {name: path for name, path in packaged_configs().items() if "mmdet3d" not in name}
 PAPER_NETWORKS = {
     "dspoint_1xb32-250e_modelnet40": lambda: models.DSPointClassifier(40),
     "dtnet_1xb16-150e_modelnet40": lambda: models.DTNetClassifier(40),
+    "dspoint_1xb32-200e_shapenet-part": lambda: models.DSPointPartSegmenter(50),
+    "dspoint_1xb16-100e_s3dis": lambda: models.DSPointSceneSegmenter(13),
+    "dtnet_1xb16-80e_shapenet-part": lambda: models.DTNetSegmenter(50),
+    "dtnet_1xb16-80e_s3dis": lambda: models.DTNetSegmenter(13, in_channels=9, num_categories=0),
 }
 
 

@@ -1,7 +1,9 @@
+from dataclasses import asdict
+
 import pytest
 import torch
 
-from dsp_plugins.data import Sample
+from dsp_plugins.data import Preprocessing, Sample
 from dsp_plugins.mmdet3d import metrics
 
 
@@ -25,3 +27,32 @@ def test_accuracy(monkeypatch):
     )
     assert results == pytest.approx({"accuracy": 50, "class_accuracy": (100 / 3 + 100) / 2})
     assert "| a | 3 | 33.3 | | [red]b | 1 | 100.0 | | absent | 0 | - |" in table
+
+
+def test_scene_iou_leaves_out_an_absent_class_but_not_one_that_is_only_predicted(monkeypatch):
+    truths = [labelled([0, 0, 1, -1]), labelled([0, 1])]
+    predictions = [[0, 2, 1, 3], [0, 0]]
+    classes = ["a", "b", "only predicted", "absent"]
+    results, table = score(metrics.SceneIoU(), classes, truths, predictions, monkeypatch)
+    assert results == pytest.approx({"mIoU": 100 / 3, "mAcc": (200 / 3 + 50) / 2, "accuracy": 60})
+    assert "| only predicted | 0 | 0.0 | - | | absent | 0 | - | - |" in table
+
+
+def test_both_part_protocols(monkeypatch):
+    preprocessing = asdict(Preprocessing(4, categories=(("cup", 2), ("car", 3))))
+    truths = [labelled([2, 2, 3, 3], 1), labelled([0, 1], 0), labelled([0, 1], 0)]
+    # The first point's best class is of another category. Among its own, the tie goes to 2.
+    predictions = [[0, 2, 3, 2], [0, 1], [0, 1]]
+    results, _ = score(
+        metrics.PartIoU(), "abcde", truths, predictions, monkeypatch, preprocessing=preprocessing
+    )
+    pointnet2, paconv = 100 * (2 / 3 + 1 / 2 + 1) / 3, 100 * (1 / 3 + 1 / 2) / 2
+    assert results == pytest.approx(
+        {
+            "instance_mIoU": (pointnet2 + 200) / 3,
+            "class_mIoU": (pointnet2 + 100) / 2,
+            "paconv_instance_mIoU": (paconv + 200) / 3,
+            "paconv_class_mIoU": (paconv + 100) / 2,
+            "accuracy": 87.5,
+        }
+    )

@@ -1,5 +1,6 @@
 """mmengine's runner, with safe checkpoints, and with AMP and several processes on a CPU."""
 
+import atexit
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ class DSPRunner(Runner):
     def setup_env(self, env_cfg: dict) -> None:
         if self.launcher == "pytorch" and get_device() == "cpu" and not is_distributed():
             torch.distributed.init_process_group("gloo")
+            atexit.register(torch.distributed.destroy_process_group)  # Else gloo may abort at exit.
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:

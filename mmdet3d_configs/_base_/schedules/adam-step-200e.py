@@ -1,0 +1,5 @@
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="Adam", lr=3e-3))
+param_scheduler = dict(type="StepLR", step_size=40, gamma=0.5)
+train_cfg = dict(by_epoch=True, max_epochs=200, val_interval=1)
+val_cfg = dict()
+test_cfg = dict()

@@ -1,0 +1,5 @@
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="Adam", lr=5e-4, weight_decay=1e-4))
+param_scheduler = dict(type="StepLR", step_size=20, gamma=0.5)
+train_cfg = dict(by_epoch=True, max_epochs=80, val_interval=1)
+val_cfg = dict()
+test_cfg = dict()
