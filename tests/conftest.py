@@ -18,17 +18,27 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: reads the folder that DSP_DATA names")
+    config.addinivalue_line("markers", "current_torch: for what the oldest torch cannot do")
     if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
 
 
 def pytest_collection_modifyitems(config, items):
-    if not os.environ.get("DSP_DATA"):
-        config.hook.pytest_deselected(
-            items=[item for item in items if "real_data" in item.keywords]
-        )
-        items[:] = [item for item in items if "real_data" not in item.keywords]
+    unmet = {
+        "real_data": not os.environ.get("DSP_DATA"),
+        "current_torch": torch.__version__ < "2.6",
+    }
+    left_out = {item for item in items if any(unmet.get(mark.name) for mark in item.iter_markers())}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def _quick_runner(monkeypatch):
+    """Describing the machine and formatting the config take most of a tiny training run."""
+    monkeypatch.setattr("mmengine.runner.runner.collect_env", dict)
+    monkeypatch.setattr("mmengine.Config.pretty_text", property(lambda cfg: repr(cfg.to_dict())))
 
 
 @pytest.fixture(autouse=True)

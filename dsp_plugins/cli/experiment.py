@@ -1,4 +1,4 @@
-"""The flags that ``train`` and ``test`` share with mmdet3d's scripts, and their effect."""
+"""The flags that our training commands share with mmdet3d's scripts, and their effect."""
 
 import argparse
 import os
@@ -22,6 +22,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help='override settings, such as train_cfg.max_epochs=3 or model.backbone.heads="[1,2,4]"',
     )
+    parser.add_argument("--amp", action="store_true", help="mixed precision; bfloat16 on a CPU")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
@@ -39,6 +40,8 @@ def configure(args: argparse.Namespace) -> Any:
     options = argparse.Namespace(parsed=None)
     DictAction([], "parsed")(argparse.ArgumentParser(), options, args.cfg_options)
     cfg.merge_from_dict(options.parsed)
+    if args.amp and cfg.get("optim_wrapper"):
+        cfg.optim_wrapper.type = "AmpOptimWrapper"
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}"
     return cfg

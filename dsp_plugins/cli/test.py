@@ -9,7 +9,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_arguments(parser)
     parser.add_argument("checkpoint", help="a .pth checkpoint, or .safetensors weights")
     parser.add_argument("--show-dir", help="draw predictions beside the truth, into this folder")
-    parser.add_argument("--amp", action="store_true", help="mixed precision; bfloat16 on a CPU")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -1,6 +1,6 @@
 """Metrics. Each keeps one small result for each sample, so that ranks count none twice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
 
 import numpy as np
@@ -120,7 +120,11 @@ def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return 100 * part / np.where(whole > 0, whole, np.nan)
 
 
-def log_table(title: str, names: Sequence[str], columns: Mapping[str, np.ndarray]) -> None:
+def log_table(title: str, names: Sequence[str], columns: Mapping[str, Iterable]) -> None:
+    print_log(f"By {title}:\n{format_table(title, names, columns)}", logger="current")
+
+
+def format_table(title: str, names: Sequence[str], columns: Mapping[str, Iterable]) -> str:
     table = Table(title, box=box.MARKDOWN)
     for heading in columns:
         table.add_column(heading, justify="right")
@@ -128,10 +132,10 @@ def log_table(title: str, names: Sequence[str], columns: Mapping[str, np.ndarray
         table.add_row(Text(name), *map(_cell, values))  # Text, so that no name is read as markup.
     text = StringIO()
     Console(file=text, width=200).print(table)
-    print_log(text.getvalue().rstrip(), logger="current")
+    return text.getvalue().strip()
 
 
-def _cell(value: np.number) -> str:
+def _cell(value: float | None) -> str:
     if isinstance(value, np.integer):
         return str(value)
-    return "-" if np.isnan(value) else f"{value:.1f}"
+    return "-" if value is None or np.isnan(value) else f"{value:.1f}"

@@ -10,6 +10,12 @@ LAYERS = {
     "set-conv": lambda: nn.SetConv(8, (6, 8), k=16),
     "edge-conv": lambda: nn.EdgeMLPConv(8, (8,), k=16),
     "edge-conv-wide": lambda: nn.EdgeMLPConv(8, (16, 8), k=16, anchor="neighbour"),
+    "kpconv": lambda: nn.KPConv(8, 8, k=16, radius=4.0),
+    "pointconv": lambda: nn.DensityConv(8, 8, k=16, bandwidth=0.4),
+    "dynamic-kernel": lambda: nn.DynamicKernelConv(8, k=16),
+    "block-extras": lambda: nn.DualScaleBlock(
+        8, k=16, global_op="point", co_attention=True, resolution=2
+    ),
     "plug-in": lambda: nn.DualScaleConv(nn.PAConv(8, 8, k=16), 8, 8, resolution=4),
     "block": lambda: nn.DualScaleBlock(8, k=16, resolution=4),
     "dpct": lambda: nn.DPCTConv(8, heads=2),

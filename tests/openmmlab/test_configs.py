@@ -10,6 +10,8 @@ from dsp_plugins.cli.config import packaged_configs
 from tests.data.layouts import write_dataset_for
 from tests.openmmlab.runs import runner_for
 
+pytestmark = pytest.mark.usefixtures("_quick_runner")
+
 # The others are tested where mmdet3d is installed.
 CONFIGS = {name: path for name, path in packaged_configs().items() if "mmdet3d" not in name}
 PAPER_NETWORKS = {

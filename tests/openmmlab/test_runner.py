@@ -10,6 +10,8 @@ from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.data import GeneratedShapes, Preprocessing
 from tests.openmmlab.runs import load, runner_for
 
+pytestmark = pytest.mark.usefixtures("_quick_runner")
+
 SCHEDULES = {
     "plateau": {"type": "ReduceOnTrainLossLR", "factor": 0.5, "patience": 0, "threshold": 0.9},
     "steps": {"type": "MultiStepLR", "milestones": [1, 2], "gamma": 0.5},

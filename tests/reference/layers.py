@@ -1,6 +1,7 @@
 """The layers, from the papers' equations."""
 
 import math
+from itertools import product
 
 import torch
 from torch.nn import functional as F
@@ -123,12 +124,25 @@ def dual_scale_block(block, x, pos, batch):
     x0 = x + lin(block.pos_lin, pos)
     both = lin(block.split_lin, bn(block.split_norm, x0))
     f_g, f_l = both[:, :-local_width], both[:, -local_width:]
-    edges = geometry.graph(pos, batch, block.conv.k)
-    f_local = f_l + paconv(block.conv, bn(block.local_norm, f_l), pos, edges)
-    f_global = voxel_attention(block.attention, f_g, pos, batch)
-    centroids = cell_centroids(pos, batch, block.resolution)
-    h_local = f_local + lin(block.local_fusion.lin, gamma(centroids))
-    h_global = f_global + lin(block.global_fusion.lin, gamma(pos))
+
+    local_place, global_place = block.fusion_places
+    to_local = to_global = 0
+    if local_place != "none":
+        to_local = lin(block.local_fusion.lin, gamma(cell_centroids(pos, batch, block.resolution)))
+    if global_place != "none":
+        to_global = lin(block.global_fusion.lin, gamma(pos))
+
+    f_l = f_l + to_local * (local_place == "front")
+    f_g = f_g + to_global * (global_place == "front")
+    f_local = f_l + BRANCHES[type(block.conv).__name__](
+        block.conv, bn(block.local_norm, f_l), pos, batch
+    )
+    f_global = BRANCHES[type(block.attention).__name__](block.attention, f_g, pos, batch)
+    h_local = f_local + to_local * (local_place == "back")
+    h_global = f_global + to_global * (global_place == "back")
+    if block.exchange is not None:
+        h_local, h_global = co_attention(block.exchange, h_local, h_global, pos, batch)
+
     x1 = x0 + lin(block.join_lin, torch.cat([h_local, h_global], 1))
     if block.feed_forward is None:
         return x1
@@ -155,10 +169,12 @@ def dpct(conv, x, batch):
     return torch.cat(out)
 
 
-def edge_conv(conv, x, pos, batch):
-    j, i = geometry.graph(x if conv.dynamic else pos, batch, conv.k)
-    anchor = x[i] if conv.anchor == "centre" else x[j]
-    return max_by(i, mlp(conv.mlp, torch.cat([x[j] - x[i], anchor], 1)), len(x))
+def edge_conv(conv, x, pos, batch, centres=slice(None)):
+    space = x if conv.dynamic else pos
+    j, i = geometry.graph(space, batch, conv.k, query=space[centres], query_batch=batch[centres])
+    x_i = x[centres][i]
+    anchor = x_i if conv.anchor == "centre" else x[j]
+    return max_by(i, mlp(conv.mlp, torch.cat([x[j] - x_i, anchor], 1)), len(x[centres]))
 
 
 def dual_scale_conv(layer, f_local, z, pos, batch, centres=None):
@@ -169,3 +185,80 @@ def dual_scale_conv(layer, f_local, z, pos, batch, centres=None):
     return 0.8 * (f_local + lin(layer.local_fusion.lin, gamma(centroids))) + 0.2 * (
         f_global + lin(layer.global_fusion.lin, gamma(readout))
     )
+
+
+def kpconv(conv, x, pos, batch):
+    j, i = geometry.graph(pos, batch, conv.k, conv.radius)
+    out = 0
+    for point, matrix in zip(conv.kernel_points, conv.bank, strict=True):
+        distance = (pos[j] - pos[i] - point).norm(dim=1, keepdim=True)
+        out = out + (1 - distance / (0.48 * conv.radius)).clamp(min=0) * (x[j] @ matrix)
+    return sum_by(i, out, len(x))
+
+
+def pointconv(conv, x, pos, batch):
+    j, i = geometry.graph(pos, batch, conv.k)
+    gaussian = torch.exp(-geometry.squared_distances(pos, pos).detach() / (2 * conv.bandwidth**2))
+    inverse = 1 / (gaussian * (batch[:, None] == batch)).sum(1, keepdim=True)
+    hidden, last, _ = conv.density_mlp
+    s = lin(last, mlp(hidden, inverse[j] / max_by(i, inverse[j], len(x))[i])).sigmoid()
+    features = lbr(conv.edge_mlp, torch.cat([pos[j] - pos[i], x[j]], 1))
+    outer = torch.einsum("ec,ew->ecw", s * features, mlp(conv.weight_mlp, pos[j] - pos[i]))
+    return lbr(conv.out_mlp, sum_by(i, outer.flatten(1), len(x)))
+
+
+def dynamic_kernel(conv, x, pos, batch):
+    j, i = geometry.graph(pos, batch, conv.k)
+    hidden, last = conv.kernel
+    return sum_by(i, lin(last, lbr(hidden, pos[j] - pos[i])) * x[j], len(x))
+
+
+def voxel_conv(layer, x, pos, batch):
+    r, rows = layer.resolution, cloud_rows(batch)
+    grids = torch.stack([geometry.voxelize(x[own], pos[own], r) for own in rows])
+    for conv, norm in zip(layer.convs, layer.norms, strict=True):
+        padded = F.pad(grids, (0, 0, 1, 1, 1, 1, 1, 1))
+        grids = sum(
+            padded[:, a : a + r, b : b + r, c : c + r] @ conv.weight[:, :, a, b, c].T
+            for a, b, c in product(range(3), repeat=3)
+        )
+        grids = F.leaky_relu(bn(norm, grids.flatten(0, 3)), 0.1).view_as(grids)
+    return torch.cat(
+        [
+            geometry.devoxelize(grid, pos[own], pos[own], layer.trilinear)
+            for grid, own in zip(grids, rows, strict=True)
+        ]
+    )
+
+
+def point_attention(layer, x, pos, batch):
+    kept = geometry.farthest_points(pos, batch, lambda size: math.ceil(size / 4))
+    tokens = edge_conv(layer.group, x, pos, batch, kept) + lin(layer.pos_lin, pos[kept])
+    tokens = [token_attention(layer.attention, tokens[rows]) for rows in cloud_rows(batch[kept])]
+    return geometry.interpolate(torch.cat(tokens), pos[kept], batch[kept], pos, batch, 2)
+
+
+def co_attention(layer, h_local, h_global, pos, batch):
+    def ask(module, x, other):
+        return attention(lin(module.query, x), *lin(module.key_value, other).chunk(2, 1), heads=1)
+
+    from_cells, from_points = [], []
+    for rows in cloud_rows(batch):
+        grid = geometry.voxelize(h_global[rows], pos[rows], layer.resolution)
+        from_cells.append(ask(layer.points_ask, h_local[rows], grid.flatten(0, 2)))
+        answers = ask(layer.cells_ask, grid.flatten(0, 2), h_local[rows]).view_as(grid)
+        from_points.append(geometry.devoxelize(answers, pos[rows], pos[rows]))
+    return h_local + torch.cat(from_cells), h_global + torch.cat(from_points)
+
+
+BRANCHES = {
+    "PAConv": lambda conv, x, pos, batch: paconv(conv, x, pos, geometry.graph(pos, batch, conv.k)),
+    "LinearNormReLU": lambda layer, x, pos, batch: lbr(layer, x),
+    "EdgeMLPConv": edge_conv,
+    "KPConv": kpconv,
+    "DensityConv": pointconv,
+    "DynamicKernelConv": dynamic_kernel,
+    "VoxelConv": voxel_conv,
+    "VoxelAttention": voxel_attention,
+    "PointAttention": point_attention,
+}

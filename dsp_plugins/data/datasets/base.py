@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from torch.utils.data import Dataset
+from torch_geometric.data import Data
 
 from ...errors import InputError
 from ..preprocessing import Preprocessing
@@ -33,6 +34,10 @@ class PointDataset(Dataset[Sample]):
         """What mmengine hands to metrics and stores in checkpoints."""
         return {"classes": self.classes, "preprocessing": asdict(self.preprocessing)}
 
+    def as_pyg(self) -> Dataset[Data]:
+        """The samples as ``Data(x, pos, y, category)``, for PyG's loaders."""
+        return _AsData(self)
+
     def load(self, index: int) -> Sample:
         """The sample before its transforms."""
         raise NotImplementedError
@@ -45,6 +50,19 @@ class PointDataset(Dataset[Sample]):
         for transform in self.pipeline:
             sample = transform(sample)
         return sample
+
+
+class _AsData(Dataset[Data]):
+    def __init__(self, samples: PointDataset) -> None:
+        self.samples = samples
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: int) -> Data:
+        sample = self.samples[index]
+        x = sample.x if sample.x.size(1) else None
+        return Data(x=x, pos=sample.pos, y=sample.label.reshape(-1), category=sample.category)
 
 
 def missing_dataset(name: str, root: Path, layouts: Sequence[str]) -> InputError:

@@ -4,16 +4,21 @@ from types import ModuleType
 
 from torch import Tensor
 
-from ...errors import InputError
+from ...errors import InputError, check_choice
 from . import cpu, portable
 
 
 def select(backend: str | None, like: Tensor) -> ModuleType:
     """The back end of that name, or else the default for the device of ``like``."""
-    if backend == "torch" or (backend is None and not like.is_cpu):
-        return portable
-    if backend not in (None, "numba"):
-        raise InputError(f"backend must be 'numba' or 'torch', not {backend!r}.")
-    if not like.is_cpu:
+    if backend is None:
+        return cpu if like.is_cpu else portable
+    check_choice("backend", backend, ("numba", "torch", "torch_cluster"))
+    if backend == "numba" and not like.is_cpu:
         raise InputError(f"The numba back end cannot run on {like.device}: use backend='torch'.")
-    return cpu
+    if backend == "torch_cluster":
+        try:
+            from . import cluster
+        except ImportError as error:
+            raise InputError(f'{error}. In a clone, run: pip install ".[cluster]"') from error
+        return cluster
+    return cpu if backend == "numba" else portable

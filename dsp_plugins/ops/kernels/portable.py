@@ -41,20 +41,27 @@ def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
     layout = Layout(tuple(size for size in sizes if size), pos.device)
     first, size = layout.ptr[:-1, None], layout.ptr.diff()[:, None]
     slot = torch.arange(max(sizes), device=pos.device)
-    # Padding repeats a cloud's last point, so it loses every tie to that point.
     points = pos[first + slot.minimum(size - 1)]
-    centroid = layout.mean(widest_float(pos))[:, None]
-    picked = [_squared_distance(widest_float(points), centroid).argmax(1, keepdim=True)]
+    picked = [farthest_from_centroid(pos, layout)[:, None]]
     gap = torch.full_like(points[..., 0], torch.inf).masked_fill(slot >= size, -1)
     for _ in range(max(counts) - 1):
         latest = points.gather(1, picked[-1][..., None].expand(-1, -1, 3))
-        gap = gap.minimum(_squared_distance(points, latest)).scatter(1, picked[-1], -1)
+        gap = gap.minimum(squared_distance(points, latest)).scatter(1, picked[-1], -1)
         picked.append(gap.argmax(1, keepdim=True))
     index = torch.cat(picked, 1) + first
     kept = Layout(tuple(count for count in counts if count), pos.device)
     if kept.is_dense:
         return index.flatten()
     return index[kept.batch, torch.arange(sum(counts), device=pos.device) - kept.ptr[kept.batch]]
+
+
+def farthest_from_centroid(pos: Tensor, layout: Layout) -> Tensor:
+    """The place of that point within each cloud, none of which is empty."""
+    pos, batch = widest_float(pos), layout.batch
+    distance = squared_distance(pos, layout.mean(pos)[batch])
+    largest = distance.new_zeros(layout.num_clouds).scatter_reduce(0, batch, distance, "amax")
+    row = torch.arange(len(pos), device=pos.device).where(distance == largest[batch], len(pos))
+    return (layout.ptr[1:] - 1).scatter_reduce(0, batch, row, "amin") - layout.ptr[:-1]
 
 
 def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
@@ -78,7 +85,7 @@ def _nearest(points: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The squared distances and indices (B, Q, k) of the nearest points, in clouds of one size."""
     step = max(1, _MAX_DISTANCES // (points.size(0) * points.size(1)))
     found = [
-        _smallest(_squared_distance(points[:, None], part[:, :, None]), k)
+        _smallest(squared_distance(points[:, None], part[:, :, None]), k)
         for part in query.split(step, 1)
     ]
     distances, indices = zip(*found, strict=True)
@@ -97,7 +104,7 @@ def _smallest(distance: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return distance, index.gather(-1, order)
 
 
-def _squared_distance(a: Tensor, b: Tensor) -> Tensor:
+def squared_distance(a: Tensor, b: Tensor) -> Tensor:
     """Summed axis by axis, so that it rounds exactly as the other back ends do."""
     total = (a[..., 0] - b[..., 0]).square_()
     for axis in range(1, a.size(-1)):

@@ -1,0 +1,40 @@
+import pytest
+
+from dsp_plugins.cli import main
+from dsp_plugins.cli.ablate import TABLES
+from tests.models.cases import SMALL_DTNET
+from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
+
+pytestmark = pytest.mark.usefixtures("_quick_runner")
+
+
+def ablate(table, folder, capsys):
+    config = SHAPES_CONFIG
+    options = TINY | {"train_cfg.max_epochs": 1}
+    if table.startswith("dtnet"):
+        config, backbone = (
+            folder / "dtnet.py",
+            {"_delete_": True, "type": "DTNetBackbone", **SMALL_DTNET},
+        )
+        config.write_text(f"_base_ = {str(SHAPES_CONFIG)!r}\nmodel = dict(backbone={backbone})")
+        options = {key: value for key, value in options.items() if "backbone" not in key}
+        options["model.decode_head.in_channels"] = (3, 12, 16, 16)
+    main(["ablate", table, str(config), "--work-dir", str(folder), *as_flags(options)])
+    lines = capsys.readouterr().out.splitlines()[-len(TABLES[table]) :]
+    return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_each_row_trains_from_a_config_and_is_printed(tmp_path, capsys, table):
+    printed = ablate(table, tmp_path, capsys)
+    assert len(list(tmp_path.glob("*/weights.safetensors"))) == len(TABLES[table])
+    for (name, ours, _, paper), row in zip(printed, TABLES[table], strict=True):
+        assert (name, paper) == (row.name, str(row.published or "-"))
+        assert 0 <= float(ours) <= 100
+
+
+def test_a_repeated_command_trains_nothing_again(tmp_path, capsys):
+    first = ablate("dtnet-2", tmp_path, capsys)
+    stamps = {path: path.stat().st_mtime_ns for path in tmp_path.glob("**/*.pth")}
+    assert ablate("dtnet-2", tmp_path, capsys) == first
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.glob("**/*.pth")} == stamps
