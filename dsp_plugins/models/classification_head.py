@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..errors import InputError
 from ..nn import MLP
+from ..nn.layer import Linear
 from ..ops import segment_max
 from .component import Level, LevelReader, records_config
 
@@ -33,11 +34,11 @@ class ShapeClassificationHead(LevelReader):
         widths = [in_channels[-1], *point_channels]
         self.point_mlp = MLP(widths) if point_channels else None
         self.mlp = MLP([widths[-1], *channels], dropout)
-        self.classify = nn.Linear(self.mlp.out_channels, num_classes)
+        self.classify = Linear(self.mlp.out_channels, num_classes)
 
     def forward(self, levels: Sequence[Level], category: Tensor | None = None) -> Tensor:
         if category is not None:
             raise InputError("A classifier takes no category.")
         self.check_widths(levels)
         pool = self.point_mlp or segment_max
-        return self.classify(self.mlp(pool(levels[-1].x, levels[-1].geometry.layout.ptr)))
+        return self.classify(self.mlp(pool(levels[-1].x, levels[-1].geometry.layout)))

@@ -59,7 +59,7 @@ class DualScaleDGCNN(Backbone):
         for conv in self.convs:
             x = conv(x, points.geometry)
             layers.append(x)
-        pooled = self.global_mlp(torch.cat(layers, 1), points.geometry.layout.ptr)
+        pooled = self.global_mlp(torch.cat(layers, 1), points.geometry.layout)
         return [*map(points.with_features, layers), points.pooled(pooled)]
 
 

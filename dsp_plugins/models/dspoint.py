@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from ..nn import DualScaleBlock
+from ..nn.layer import Linear
 from ..nn.norm import BatchNorm
 from ..ops import encoding_width
 from .component import Backbone, Level, one_each, records_config
@@ -40,7 +41,7 @@ class DSPointBackbone(Backbone):
         self.lins, self.blocks = nn.ModuleList(), nn.ModuleList()
         previous = encoding_width(num_frequencies) + in_channels - 3
         for width, r, count in one_each(channels=channels, resolutions=resolutions, heads=heads):
-            self.lins.append(nn.Linear(previous, width))
+            self.lins.append(Linear(previous, width))
             self.blocks.append(
                 DualScaleBlock(
                     width,

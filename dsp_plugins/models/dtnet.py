@@ -64,6 +64,6 @@ class DTNetBackbone(Backbone):
             level = dpct(Level(geometry, x, level.index[index]))
             levels.append(level)
         if self.global_mlp is not None:
-            x = self.global_mlp(level.with_xyz(), level.geometry.layout.ptr)
+            x = self.global_mlp(level.with_xyz(), level.geometry.layout)
             levels.append(self.dpcts[-1](level.pooled(x)))
         return levels

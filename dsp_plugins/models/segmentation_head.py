@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..nn import MLP
-from ..nn.layer import Layer
+from ..nn.layer import Layer, Linear
 from ..nn.mlp import Part, joined
-from ..ops.checks import is_compiling
+from ..ops.checks import runs_eagerly_on_cpu
 from .component import Level, LevelReader, records_config
 from .level_layers import Decoder
 
@@ -73,7 +73,7 @@ class PointSegmentationHead(LevelReader):
             self.decoder = Decoder(in_channels, up_channels, extras, dpct, power=power)
         width = up_channels[-1][-1] if up_channels else sum(in_channels[1:]) + extras
         self.mlp = MLP([width, *channels], dropout)
-        self.classify = nn.Linear(self.mlp.out_channels, num_classes)
+        self.classify = Linear(self.mlp.out_channels, num_classes)
 
     def forward(self, levels: Sequence[Level], category: Tensor | None = None) -> Tensor:
         self.check_widths(levels)
@@ -98,7 +98,7 @@ class PointSegmentationHead(LevelReader):
                 "For scenes, build it with num_categories=0."
             )
         code = category[:, None] == torch.arange(self.num_categories, device=category.device)
-        if category.is_cpu and not is_compiling() and not code.any(1).all():
+        if runs_eagerly_on_cpu(category) and not code.any(1).all():
             raise InputError(f"Each category must be from 0 to {self.num_categories - 1}.")
         code = code.to(points.geometry.pos.dtype)
         return code if self.embed is None else self.embed(code)
@@ -113,7 +113,7 @@ class CategoryEmbedding(Layer):
 
     def __init__(self, num_categories: int, channels: int) -> None:
         super().__init__()
-        self.lin = nn.Linear(num_categories, channels, bias=False)
+        self.lin = Linear(num_categories, channels, bias=False)
         self.scale = nn.Parameter(torch.ones(channels))
         self.shift = nn.Parameter(torch.zeros(channels))
 

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from ..errors import InputError
 from ..ops import Layout, dense_runs
-from .layer import Layer
+from .layer import Layer, Linear
 
 
 def check_heads(channels: int, heads: int) -> None:
@@ -50,7 +50,7 @@ class TokenAttention(Layer):
         check_heads(channels, heads)
         self.heads = heads
         self.norm = nn.LayerNorm(channels)
-        self.qkv = nn.Linear(channels, 3 * channels)
+        self.qkv = Linear(channels, 3 * channels)
 
     def forward(self, tokens: Tensor, layout: Layout) -> Tensor:
         query, key, value = self.qkv(self.norm(tokens)).chunk(3, 1)

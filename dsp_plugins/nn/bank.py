@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from ..ops import weighted_gather
+from ..ops import mix_rows, weighted_gather
+from ..ops.linear import linear
 
 
 def new_bank(num_kernels: int, in_channels: int, out_channels: int) -> nn.Parameter:
@@ -12,15 +13,16 @@ def new_bank(num_kernels: int, in_channels: int, out_channels: int) -> nn.Parame
     )
 
 
-def mix_per_edge(x: Tensor, bank: Tensor, row: Tensor, scores: Tensor) -> Tensor:
+def mix_per_edge(scores: Tensor, *terms: tuple[Tensor, Tensor, Tensor]) -> Tensor:
     r"""For each edge, :math:`\sum_m s_m x_\mathrm{row} W_m`: multiplies first, then gathers.
 
-    Shapes: ``x`` (P, C), ``bank`` (M, C, C'), ``row`` (E,) and ``scores`` (E, M) give (E, C').
+    Shapes: ``scores`` (E, M), and terms ``(x, bank, row)`` of (P, C), (M, C, C') and (E,) that are
+    summed, give (E, C').
     """
-    num_kernels, _, out_channels = bank.shape
-    products = (x @ bank.transpose(0, 1).flatten(1)).view(-1, out_channels)
-    index = row[:, None] * num_kernels + torch.arange(num_kernels, device=row.device)
-    return weighted_gather(products, index, scores[:, :, None]).squeeze(1)
+    tables = [
+        linear(x, bank.mT.flatten(0, 1)).unflatten(1, (len(bank), -1)) for x, bank, _ in terms
+    ]
+    return mix_rows(tables, [row for _, _, row in terms], scores)
 
 
 def mix_and_sum(x: Tensor, bank: Tensor, index: Tensor, scores: Tensor) -> Tensor:
@@ -28,4 +30,4 @@ def mix_and_sum(x: Tensor, bank: Tensor, index: Tensor, scores: Tensor) -> Tenso
 
     Shapes: ``index`` (Q, k) and ``scores`` (Q, k, M) give (Q, C').
     """
-    return weighted_gather(x, index, scores).flatten(1) @ bank.flatten(0, 1)
+    return linear(weighted_gather(x, index, scores).flatten(1), bank.flatten(0, 1).T)

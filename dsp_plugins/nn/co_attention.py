@@ -1,10 +1,10 @@
 """The co-attention of DSPoint's eq. 2."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..ops import Geometry, Layout
 from .attention import attend
-from .layer import Layer
+from .layer import Layer, Linear
 
 
 class CoAttention(Layer):
@@ -32,8 +32,8 @@ class CoAttention(Layer):
 class _CrossAttention(Layer):
     def __init__(self, channels: int, other_channels: int) -> None:
         super().__init__()
-        self.query = nn.Linear(channels, channels)
-        self.key_value = nn.Linear(other_channels, 2 * channels)
+        self.query = Linear(channels, channels)
+        self.key_value = Linear(other_channels, 2 * channels)
 
     def forward(self, x: Tensor, layout: Layout, other: Tensor, other_layout: Layout) -> Tensor:
         key, value = self.key_value(other).chunk(2, 1)

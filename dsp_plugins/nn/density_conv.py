@@ -1,12 +1,12 @@
 """Wu et al.'s PointConv, which is not PyG's ``PointNetConv``."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..ops import Geometry, Neighbours, dense_runs
 from ..ops.precision import at_least_float32, without_autocast
 from .attention import join_runs
-from .layer import Points
+from .layer import Linear, Points
 from .mlp import MLP, LinearNormReLU
 from .neighbour_conv import EdgeEnds, NeighbourConv
 
@@ -38,7 +38,8 @@ class DensityConv(NeighbourConv):
         self.bandwidth = bandwidth
         self.edge_mlp = LinearNormReLU(3 + in_channels, out_channels)
         self.weight_mlp = MLP([3, 8, 8, 16])
-        self.density_mlp = nn.Sequential(MLP([1, 16, 8]), nn.Linear(8, 1), nn.Sigmoid())
+        self.density_mlp = MLP([1, 16, 8])
+        self.density_lin = Linear(8, 1)
         self.out_mlp = LinearNormReLU(16 * out_channels, out_channels)
 
     def prepare(self, source: Points, target: Points) -> tuple[Points, Points]:
@@ -63,9 +64,12 @@ class DensityConv(NeighbourConv):
     def _factors(self, x: Tensor, num_centres: int, ends: EdgeEnds) -> tuple[Tensor, Tensor]:
         x_j, offset = x.index_select(0, ends.j), ends.offset
         inverse = x_j[:, -1].detach()
+        if ends.mask is not None:
+            inverse = inverse.where(ends.mask[:, 0], torch.finfo(inverse.dtype).tiny)
         largest = inverse.new_zeros(num_centres).scatter_reduce(0, ends.i, inverse, "amax")
-        scale = self.density_mlp((inverse / largest[ends.i])[:, None])
-        return self.edge_mlp(torch.cat([offset, x_j[:, :-1]], 1)), scale * self.weight_mlp(offset)
+        hidden = self.density_mlp((inverse / largest[ends.i])[:, None], mask=ends.mask)
+        weights = self.density_lin(hidden).sigmoid() * self.weight_mlp(offset, mask=ends.mask)
+        return self.edge_mlp(torch.cat([offset, x_j[:, :-1]], 1), ends.mask), weights
 
 
 def _inverse_density(geometry: Geometry, bandwidth: float) -> Tensor:

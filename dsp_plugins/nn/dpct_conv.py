@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 from torch_geometric.typing import OptTensor
 from torch_geometric.utils import softmax
 
@@ -12,7 +12,7 @@ from ..ops import Layout, dense_runs
 from ..ops.checks import check_features
 from ..ops.precision import at_least_float32, without_autocast
 from .attention import attend, check_heads, join_runs
-from .layer import MessageLayer
+from .layer import Linear, MessageLayer
 
 
 class DPCTConv(MessageLayer):
@@ -52,10 +52,8 @@ class DPCTConv(MessageLayer):
         self.channels = channels
         self.heads = heads
         self.channel_reduce = channel_reduce
-        self.point_qkv = nn.Linear(channels, 3 * channels, bias=False) if point_attention else None
-        self.channel_qkv = (
-            nn.Linear(channels, 3 * channels, bias=False) if channel_attention else None
-        )
+        self.point_qkv = Linear(channels, 3 * channels, bias=False) if point_attention else None
+        self.channel_qkv = Linear(channels, 3 * channels, bias=False) if channel_attention else None
 
     def forward(
         self,

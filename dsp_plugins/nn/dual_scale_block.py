@@ -15,7 +15,7 @@ from .dynamic_kernel_conv import DynamicKernelConv
 from .edge_conv import EdgeMLPConv
 from .fusion import HighFrequencyFusion
 from .kpconv import KPConv
-from .layer import read_points
+from .layer import Linear, read_points
 from .mlp import LinearNormReLU
 from .neighbour_conv import NeighbourConv
 from .norm import BatchNorm
@@ -101,9 +101,9 @@ class DualScaleBlock(ConvWrapper):
         options = {**(grid if local_op == "voxel_conv" else graph), **(local_options or {})}
         encoding = {"resolution": resolution, "num_frequencies": num_frequencies}
 
-        self.pos_lin = nn.Linear(3, channels)
+        self.pos_lin = Linear(3, channels)
         self.split_norm = BatchNorm(channels)
-        self.split_lin = nn.Linear(channels, channels)
+        self.split_lin = Linear(channels, channels)
         self.local_norm = BatchNorm(fine)
         self.conv = LOCAL_OPS[local_op](fine, **options)
         self.attention = (
@@ -116,7 +116,7 @@ class DualScaleBlock(ConvWrapper):
         if global_fusion != "none":
             self.global_fusion = HighFrequencyFusion(coarse, "point", **encoding)
         self.exchange = CoAttention(fine, coarse, resolution=resolution) if co_attention else None
-        self.join_lin = nn.Linear(channels, channels)
+        self.join_lin = Linear(channels, channels)
         self.feed_forward = _feed_forward(channels) if feed_forward else None
 
     def forward(
@@ -165,7 +165,7 @@ class DualScaleBlock(ConvWrapper):
 def _feed_forward(channels: int) -> nn.Module:
     return nn.Sequential(
         BatchNorm(channels),
-        nn.Linear(channels, 4 * channels),
+        Linear(channels, 4 * channels),
         nn.GELU(),
-        nn.Linear(4 * channels, channels),
+        Linear(4 * channels, channels),
     )

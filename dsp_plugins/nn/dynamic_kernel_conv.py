@@ -1,9 +1,9 @@
 """The channel-wise dynamic kernel of DSPoint's eq. 3."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..ops import Neighbours
-from .layer import Points
+from .layer import Linear, Points
 from .mlp import LinearNormReLU
 from .neighbour_conv import EdgeEnds, NeighbourConv
 
@@ -24,12 +24,11 @@ class DynamicKernelConv(NeighbourConv):
 
     def __init__(self, channels: int, *, k: int = 8, hidden_channels: int = 32) -> None:
         super().__init__(channels, channels, k, "sum")
-        self.kernel = nn.Sequential(
-            LinearNormReLU(3, hidden_channels), nn.Linear(hidden_channels, channels)
-        )
+        self.hidden = LinearNormReLU(3, hidden_channels)
+        self.kernel = Linear(hidden_channels, channels)
 
     def messages(self, x_source: Tensor, x_target: Tensor, ends: EdgeEnds) -> Tensor:
-        return self.kernel(ends.offset) * x_source.index_select(0, ends.j)
+        return self.kernel(self.hidden(ends.offset, ends.mask)) * x_source.index_select(0, ends.j)
 
     def fused(self, source: Points, target: Points, neighbours: Neighbours) -> Tensor:
         ends = EdgeEnds.of(neighbours.edges(), source, target)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..errors import check_choice
 from ..ops import Neighbours
+from ..ops.linear import linear
 from ..ops.neighbours import search
 from .layer import Points
 from .mlp import Product
@@ -64,7 +64,7 @@ class EdgeMLPConv(MaxMLPConv):
                 on_j, on_i = on_difference, on_anchor - on_difference
             else:
                 on_j, on_i = on_difference + on_anchor, -on_difference
-            out = F.linear(x_source, on_j, bias).index_select(0, ends.j)
-            return out.add_(F.linear(x_target, on_i).index_select(0, ends.i))
+            out = linear(x_source, on_j, bias).index_select(0, ends.j)
+            return out.add_(linear(x_target, on_i).index_select(0, ends.i))
 
         return product

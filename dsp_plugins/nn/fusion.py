@@ -1,10 +1,10 @@
 """DSPoint's high-frequency fusion (eq. 6 and 7): each branch is told where the other one is."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..errors import check_choice
 from ..ops import Geometry, encoding_width, high_frequency_encoding
-from .layer import Layer
+from .layer import Layer, Linear
 
 
 class HighFrequencyFusion(Layer):
@@ -28,7 +28,7 @@ class HighFrequencyFusion(Layer):
         self.position = position
         self.resolution = resolution
         self.num_frequencies = num_frequencies
-        self.lin = nn.Linear(encoding_width(num_frequencies), channels)
+        self.lin = Linear(encoding_width(num_frequencies), channels)
 
     def forward(self, x: Tensor, geometry: Geometry, target: Geometry | None = None) -> Tensor:
         target = target or geometry

@@ -47,7 +47,7 @@ class KPConv(NeighbourConv):
         nn.init.kaiming_normal_(self.bank)
 
     def messages(self, x_source: Tensor, x_target: Tensor, ends: EdgeEnds) -> Tensor:
-        return mix_per_edge(x_source, self.bank, ends.j, self._influence(ends))
+        return mix_per_edge(self._influence(ends), (x_source, self.bank, ends.j))
 
     def fused(self, source: Points, target: Points, neighbours: Neighbours) -> Tensor:
         influence = self._influence(EdgeEnds.of(neighbours.edges(), source, target))

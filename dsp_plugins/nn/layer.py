@@ -10,6 +10,7 @@ from torch_geometric.nn.inits import reset
 from ..errors import InputError
 from ..ops import Geometry
 from ..ops.checks import check_features
+from ..ops.linear import linear
 
 # Each argument of a layer is one value, or a (source, target) pair to go between two point sets.
 Features = Tensor | None | tuple[Tensor | None, Tensor | None]
@@ -24,6 +25,13 @@ class Layer(nn.Module):
     def reset_parameters(self) -> None:
         for child in self.children():
             reset(child)
+
+
+class Linear(nn.Linear):
+    """``nn.Linear`` on (P, C) rows, by the fastest route that the device has."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
 
 
 class MessageLayer(Layer, MessagePassing):

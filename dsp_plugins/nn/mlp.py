@@ -9,10 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..ops import linear_segment_max, segment_max
+from ..ops.linear import linear
 from ..ops.moments import moments
+from ..ops.pooling import Segments
 from ..ops.precision import without_autocast
-from .layer import Layer
-from .norm import BatchNorm
+from .layer import Layer, Linear
+from .norm import BatchNorm, norm_relu
 
 Product = Callable[[Tensor, Tensor | None], Tensor]
 """``F.linear(x, weight, bias)`` as a function of the last two, for an ``x`` that is never formed.
@@ -36,7 +38,7 @@ def joined(*parts: Tensor | Part) -> Product:
         for part in parts:
             x = part.x if isinstance(part, Part) else part
             if x.size(1):
-                term = F.linear(x, weight[:, start : start + x.size(1)], None if start else bias)
+                term = linear(x, weight[:, start : start + x.size(1)], None if start else bias)
                 term = part.lift(term) if isinstance(part, Part) else term
                 total = term if total is None else total + term
                 start += x.size(1)
@@ -47,42 +49,52 @@ def joined(*parts: Tensor | Part) -> Product:
 
 
 class LinearNormReLU(Layer):
-    """A linear map, batch norm and ReLU. In evaluation the norm is folded in."""
+    """A linear map, batch norm and ReLU. In evaluation the norm is folded into the map.
+
+    Rows where a (P, 1) ``mask`` is false stay out of the norm's statistics, and out of maxima.
+    """
 
     def __init__(self, in_channels: int, out_channels: int, *, bias: bool = False) -> None:
         super().__init__()
-        self.lin = nn.Linear(in_channels, out_channels, bias=bias)
+        self.lin = Linear(in_channels, out_channels, bias=bias)
         self.norm: nn.Module = BatchNorm(out_channels)
 
-    def forward(self, x: Tensor | Product) -> Tensor:
-        product = partial(F.linear, x) if isinstance(x, Tensor) else x
+    def forward(self, x: Tensor | Product, mask: Tensor | None = None) -> Tensor:
+        product = partial(linear, x) if isinstance(x, Tensor) else x
         few_rows = isinstance(x, Tensor) and len(x) < self.lin.in_features  # Fewer than to fold.
         if self.norm.training or few_rows or not isinstance(self.norm, BatchNorm):
-            return self.norm(product(self.lin.weight, self.lin.bias)).relu_()
+            return norm_relu(self.norm, product(self.lin.weight, self.lin.bias), mask)
         return product(*self._folded(*self.norm.running_affine())).relu_()
 
-    def pooled(self, x: Tensor | Product, ptr: Tensor) -> Tensor:
-        """``segment_max(self(x), ptr)``, without ever holding ``self(x)`` for a tensor ``x``.
+    def pooled(self, x: Tensor | Product, segments: Segments, mask: Tensor | None = None) -> Tensor:
+        """``segment_max(self(x), segments)``, where possible without ever holding ``self(x)``.
 
         The norm's statistics follow from the input's mean and covariance, and the shift and the
         ReLU commute with the maximum.
         """
-        if not isinstance(x, Tensor) or not isinstance(self.norm, BatchNorm):  # Or a SyncBatchNorm.
-            return segment_max(self(x), ptr)
+        if mask is not None or not isinstance(x, Tensor) or not isinstance(self.norm, BatchNorm):
+            return max_of_activations(self(x, mask), segments, mask)
         weight = self.lin.weight
         if self.norm.measures(len(x)):
             mean, covariance = moments(x)
             with without_autocast(x.device):
-                var = (weight @ covariance * weight).sum(1).clamp(min=0)
-                scale, shift = self.norm.measured_affine(self.lin(mean), var, len(x))
+                var = (linear(weight, covariance) * weight).sum(1).clamp(min=0)
+                mean = F.linear(mean, weight, self.lin.bias)
+                scale, shift = self.norm.measured_affine(mean, var, len(x))
         else:
             scale, shift = self.norm.running_affine()
         weight, shift = self._folded(scale, shift)
-        return (linear_segment_max(x, weight, ptr) + shift).relu_() * (ptr.diff() > 0)[:, None]
+        out = (linear_segment_max(x, weight, segments) + shift).relu_()
+        return out if segments.common_size else out * (segments.ptr.diff() > 0)[:, None]
 
     def _folded(self, scale: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
         bias = shift if self.lin.bias is None else shift + scale * self.lin.bias
         return self.lin.weight * scale[:, None], bias
+
+
+def max_of_activations(x: Tensor, segments: Segments, mask: Tensor | None) -> Tensor:
+    """The maximum of values that are never negative, so that zero stands for a masked row."""
+    return segment_max(x if mask is None else x * mask, segments)
 
 
 class MLP(Layer):
@@ -102,12 +114,14 @@ class MLP(Layer):
         self.dropout = tuple(dropout)
         self.out_channels = channels[-1]
 
-    def forward(self, x: Tensor | Product, ptr: Tensor | None = None) -> Tensor:
-        """Maps each row. With ``ptr``, also takes the maximum of each segment of rows."""
+    def forward(
+        self, x: Tensor | Product, segments: Segments | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        """Maps each row. With ``segments``, also takes the maximum of each of them."""
         for place, layer in enumerate(self.layers):
             assert isinstance(layer, LinearNormReLU)
-            pools = ptr is not None and place == len(self.layers) - 1
-            x = layer.pooled(x, ptr) if pools and ptr is not None else layer(x)
+            pools = place == len(self.layers) - 1
+            x = layer.pooled(x, segments, mask) if pools and segments else layer(x, mask)
             if place < len(self.dropout) and self.dropout[place]:
                 x = F.dropout(x, self.dropout[place], self.training)  # type: ignore[arg-type]
         assert isinstance(x, Tensor)

@@ -18,12 +18,13 @@ class EdgeEnds(NamedTuple):
     i: Tensor
     pos_j: Tensor
     pos_i: Tensor
+    mask: Tensor | None = None  # As in Edges.
 
     @staticmethod
     def of(edges: Edges, source: Points, target: Points) -> "EdgeEnds":
         j, i = edges.neighbour, edges.centre
         pos_j, pos_i = source.geometry.pos, target.geometry.pos
-        return EdgeEnds(j, i, pos_j.index_select(0, j), pos_i.index_select(0, i))
+        return EdgeEnds(j, i, pos_j.index_select(0, j), pos_i.index_select(0, i), edges.mask)
 
     @property
     def offset(self) -> Tensor:

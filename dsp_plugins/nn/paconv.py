@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..errors import check_choice
-from ..ops import Neighbours, encoding_width, high_frequency_encoding, segment_max
+from ..ops import Neighbours, encoding_width, high_frequency_encoding
 from ..ops.precision import without_autocast
 from .bank import mix_and_sum, mix_per_edge, new_bank
-from .layer import Points
-from .mlp import MLP, LinearNormReLU
+from .layer import Linear, Points
+from .mlp import MLP, LinearNormReLU, max_of_activations
 from .neighbour_conv import EdgeEnds, NeighbourConv
-from .norm import BatchNorm
+from .norm import BatchNorm, norm_relu
 
 _EDGE_FREQUENCIES = 5
 
@@ -77,7 +77,7 @@ class PAConv(NeighbourConv):
         self.variant = variant
         self.embed = LinearNormReLU(in_channels, in_channels) if variant == "dspoint" else None
         self.score_mlp = MLP([form.edge_channels, *score_channels])
-        self.score_lin = nn.Linear(self.score_mlp.out_channels, num_kernels)
+        self.score_lin = Linear(self.score_mlp.out_channels, num_kernels)
         self.bank = new_bank(num_kernels, in_channels * (1 if self.embed else 2), out_channels)
         self.norm = BatchNorm(out_channels)
 
@@ -96,24 +96,25 @@ class PAConv(NeighbourConv):
         return Points(source.geometry, both[:count]), Points(target.geometry, both[count:])
 
     def messages(self, x_source: Tensor, x_target: Tensor, ends: EdgeEnds) -> Tensor:
-        scores = self._scores(self._edge_geometry(ends))
+        scores = self._scores(self._edge_geometry(ends), ends.mask)
         neighbour_bank, centre_bank = self._banks()
-        out = mix_per_edge(x_source, neighbour_bank, ends.j, scores)
-        out = out - mix_per_edge(x_target, centre_bank, ends.i, scores)
-        return self.norm(out).relu_() if self.aggr == "max" else out
+        out = mix_per_edge(
+            scores, (x_source, neighbour_bank, ends.j), (-x_target, centre_bank, ends.i)
+        )
+        return norm_relu(self.norm, out, ends.mask) if self.aggr == "max" else out
 
     def fused(self, source: Points, target: Points, neighbours: Neighbours) -> Tensor:
         edges = neighbours.edges()
         if self.aggr == "max":
             ends = EdgeEnds.of(edges, source, target)
-            return segment_max(self.messages(source.x, target.x, ends), edges.ptr)
+            return max_of_activations(self.messages(source.x, target.x, ends), edges, edges.mask)
 
         edge_geometry = source.geometry.shared(
             ("paconv", self.variant, self.k),
             lambda: self._edge_geometry(EdgeEnds.of(edges, source, target)),
             target.geometry,
         )
-        scores = neighbours.to_slots(self._scores(edge_geometry))
+        scores = neighbours.to_slots(self._scores(edge_geometry, edges.mask))
         # e_ij is a term in j minus a term in i, so the centre joins as one more neighbour.
         if self.embed is None:
             terms = torch.cat([source.x.repeat(1, 2), F.pad(target.x, (0, self.in_channels))])
@@ -125,7 +126,7 @@ class PAConv(NeighbourConv):
         return mix_and_sum(terms, self.bank, index, scores)
 
     def finish(self, out: Tensor) -> Tensor:
-        return out if self.aggr == "max" else self.norm(out).relu_()
+        return out if self.aggr == "max" else norm_relu(self.norm, out)
 
     def _edge_geometry(self, ends: EdgeEnds) -> Tensor:
         offset = ends.offset
@@ -134,8 +135,11 @@ class PAConv(NeighbourConv):
         points = [ends.pos_i, ends.pos_j] if self.variant == "dgcnn" else [ends.pos_i]
         return torch.cat([*points, offset, offset.norm(dim=1, keepdim=True)], 1)
 
-    def _scores(self, edge_geometry: Tensor) -> Tensor:
-        return self.score_lin(self.score_mlp(edge_geometry)).softmax(1)
+    def _scores(self, edge_geometry: Tensor, mask: Tensor | None) -> Tensor:
+        logits = self.score_lin(self.score_mlp(edge_geometry, mask=mask))
+        if not logits.is_cpu:
+            return logits.softmax(1)
+        return logits.T.contiguous().softmax(0).T  # Rows this short do not vectorise.
 
     def _banks(self) -> tuple[Tensor, Tensor]:
         """Banks N and C such that e_ij W = x_j N − x_i C."""

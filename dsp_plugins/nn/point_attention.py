@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..ops import Geometry
 from .attention import TokenAttention
 from .edge_conv import EdgeMLPConv
-from .layer import Layer, read_points
+from .layer import Layer, Linear, read_points
 
 
 class PointAttention(Layer):
@@ -24,7 +24,7 @@ class PointAttention(Layer):
     def __init__(self, channels: int, *, heads: int = 1, k: int = 32) -> None:
         super().__init__()
         self.group = EdgeMLPConv(channels, [channels], k=k)
-        self.pos_lin = nn.Linear(3, channels)
+        self.pos_lin = Linear(3, channels)
         self.attention = TokenAttention(channels, heads)
 
     def forward(

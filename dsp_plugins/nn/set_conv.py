@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..ops import Neighbours
+from ..ops.linear import linear
 from .layer import Points
 from .mlp import MLP, Product
 from .neighbour_conv import EdgeEnds, NeighbourConv
@@ -36,7 +36,7 @@ class MaxMLPConv(NeighbourConv):
     def fused(self, source: Points, target: Points, neighbours: Neighbours) -> Tensor:
         edges = neighbours.edges()
         ends = EdgeEnds.of(edges, source, target)
-        return self.mlp(self.edge_input(source.x, target.x, ends), edges.ptr)
+        return self.mlp(self.edge_input(source.x, target.x, ends), edges, edges.mask)
 
 
 class SetConv(MaxMLPConv):
@@ -65,7 +65,7 @@ class SetConv(MaxMLPConv):
             return ends.offset
 
         def product(weight: Tensor, bias: Tensor | None) -> Tensor:
-            out = F.linear(x_source, weight[:, :-3], bias).index_select(0, ends.j)
+            out = linear(x_source, weight[:, :-3], bias).index_select(0, ends.j)
             return out.addmm_(ends.offset.to(out.dtype), weight[:, -3:].T.to(out.dtype))
 
         return product

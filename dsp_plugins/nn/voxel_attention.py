@@ -1,10 +1,10 @@
 """DSPoint's global branch."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..ops.voxels import cell_indices
 from .attention import TokenAttention
-from .layer import Batch, Features, Layer, Positions, Sizes, read_points
+from .layer import Batch, Features, Layer, Linear, Positions, Sizes, read_points
 
 
 class VoxelAttention(Layer):
@@ -38,8 +38,8 @@ class VoxelAttention(Layer):
         super().__init__()
         self.resolution = resolution
         self.trilinear = trilinear
-        self.feature_lin = nn.Linear(in_channels, out_channels)
-        self.cell_lin = nn.Linear(3, out_channels)
+        self.feature_lin = Linear(in_channels, out_channels)
+        self.cell_lin = Linear(3, out_channels)
         self.attention = TokenAttention(out_channels, heads)
 
     def forward(

@@ -1,7 +1,7 @@
 """Geometry without parameters, on packed batches of clouds that may differ in size."""
 
 from .encoding import encoding_width, high_frequency_encoding
-from .gather import weighted_gather
+from .gather import mix_rows, weighted_gather
 from .geometry import Geometry
 from .interpolation import interpolate
 from .layout import Layout, dense_runs
@@ -24,6 +24,7 @@ __all__ = [
     "interpolate",
     "knn",
     "linear_segment_max",
+    "mix_rows",
     "segment_max",
     "voxel_grid",
     "weighted_gather",

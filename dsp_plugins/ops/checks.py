@@ -22,7 +22,7 @@ def checked_layout(
             f"{name} must be a floating-point tensor of shape (points, coordinates), but it is "
             f"{pos.dtype} of shape {tuple(pos.shape)}. Flatten a dense batch and pass batch=."
         )
-    may_read = sizes is None or (pos.is_cpu and not is_compiling())
+    may_read = sizes is None or runs_eagerly_on_cpu(pos)
     # One pass with no temporary: the extremes are finite only if every value is.
     if may_read and len(pos) and not torch.stack(pos.detach().aminmax()).isfinite().all():
         bad_rows = (~pos.isfinite()).any(1).nonzero()
@@ -52,6 +52,11 @@ def check_features(x: Tensor | None, channels: int, num_points: int | None = Non
     if num_points is not None and len(x) != num_points:
         raise InputError(f"x has {len(x)} rows but pos has {num_points}: give one for each point.")
     return x
+
+
+def runs_eagerly_on_cpu(x: Tensor) -> bool:
+    """Whether values cost nothing to read, so that shapes and branches may depend on them."""
+    return x.is_cpu and not is_compiling()
 
 
 def is_compiling() -> bool:

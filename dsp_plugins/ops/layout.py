@@ -39,6 +39,10 @@ class Layout:
         return self.num_clouds > 0 and min(self.sizes) == max(self.sizes)
 
     @property
+    def common_size(self) -> int | None:
+        return self.sizes[0] if self.is_dense else None
+
+    @property
     def batch(self) -> Tensor:
         """The cloud of each row."""
         clouds = torch.arange(self.num_clouds, device=self.device)

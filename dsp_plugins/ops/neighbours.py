@@ -6,21 +6,29 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..errors import InputError, check_positive
 from . import kernels
-from .checks import checked_layout
+from .checks import checked_layout, runs_eagerly_on_cpu
 from .layout import Layout
 from .precision import at_least_float32
 
 
 @dataclass(frozen=True)
 class Edges:
-    """Edges in order of their centre. Those of centre ``i`` are ``ptr[i]`` to ``ptr[i + 1]``."""
+    """Edges in order of their centre. Those of centre ``i`` are ``ptr[i]`` to ``ptr[i + 1]``.
+
+    Attributes:
+        mask: (E, 1), false for edges that only keep the shapes fixed. ``None`` if there are none.
+        common_size: Their number, if all centres have as many.
+    """
 
     neighbour: Tensor
     centre: Tensor
     ptr: Tensor
+    mask: Tensor | None = None
+    common_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -38,26 +46,38 @@ class Neighbours:
     is_full: bool = False
 
     def edges(self) -> Edges:
-        num_queries, k = self.index.shape
-        bounds = torch.arange(num_queries + 1, device=self.index.device)
-        if self.is_full:
-            centre = bounds[:-1, None].expand(-1, k).flatten()
-            return Edges(self.index.flatten(), centre, bounds * k)
-        centre, slot = self.mask.nonzero().unbind(1)
-        ptr = torch.cat([bounds[:1], self.mask.sum(1).cumsum(0)])
-        return Edges(self.index[centre, slot], centre, ptr)
+        """Spare slots are left out where that is free. Elsewhere they are masked."""
+        return self._all_slots() if self._keeps_slots else self._filled_slots()
 
     def edge_index(self) -> Tensor:
         """The graph as PyG has it: neighbours in row 0, queries in row 1, no spare slots."""
-        edges = self.edges()
+        edges = self._all_slots() if self.is_full else self._filled_slots()
         return torch.stack([edges.neighbour, edges.centre])
 
     def to_slots(self, edge_values: Tensor) -> Tensor:
-        """Spreads (E, C) values, one for each edge, over (Q, k, C), with zeros in spare slots."""
-        if self.is_full:
-            return edge_values.unflatten(0, self.index.shape)
+        """Spreads (E, C) values of :meth:`edges` over (Q, k, C), with zeros in spare slots."""
+        if self._keeps_slots:
+            slots = edge_values.unflatten(0, self.index.shape)
+            return slots if self.is_full else slots * self.mask[:, :, None]
         slots = edge_values.new_zeros(*self.index.shape, edge_values.size(1))
         return slots.index_put((self.mask,), edge_values)
+
+    @property
+    def _keeps_slots(self) -> bool:
+        return self.is_full or not runs_eagerly_on_cpu(self.index)
+
+    def _all_slots(self) -> Edges:
+        num_queries, k = self.index.shape
+        bounds = torch.arange(num_queries + 1, device=self.index.device)
+        centre = bounds[:-1, None].expand(-1, k).flatten()
+        mask = None if self.is_full else self.mask.reshape(-1, 1)
+        return Edges(self.index.flatten(), centre, bounds * k, mask, k)
+
+    def _filled_slots(self) -> Edges:
+        centre, slot = self.mask.nonzero().unbind(1)
+        return Edges(
+            self.index[centre, slot], centre.contiguous(), F.pad(self.mask.sum(1).cumsum(0), (1, 0))
+        )
 
 
 def knn(

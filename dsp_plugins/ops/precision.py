@@ -19,3 +19,9 @@ def without_autocast(device: torch.device) -> AbstractContextManager:
     if device.type in ("cpu", "cuda"):
         return torch.autocast(device.type, enabled=False)
     return nullcontext()
+
+
+def autocasts_on_cpu() -> bool:
+    if torch.__version__ < "2.4":
+        return torch.is_autocast_cpu_enabled()
+    return torch.is_autocast_enabled("cpu")

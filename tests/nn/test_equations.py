@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from dsp_plugins import nn
-from dsp_plugins.ops import segment_max, voxel_grid
+from dsp_plugins.ops import Layout, segment_max, voxel_grid
 from tests.helpers import assert_same_function, clouds, scrambled
 from tests.reference import layers as plain
 from tests.reference.geometry import farthest_points, graph
@@ -103,10 +103,10 @@ def test_every_route_keeps_the_running_statistics_of_torchs_batch_norm(momentum)
     layer = nn.LinearNormReLU(4, 6).double()
     layer.norm.momentum = momentum
     pooling, norm = copy.deepcopy(layer), torch.nn.BatchNorm1d(6, momentum=momentum).double()
-    ptr = torch.tensor([0, 10, 30])
+    layout = Layout((10, 20), torch.device("cpu"))
     for x in torch.randn(3, 30, 4).double():
         expected = norm(layer.lin(x)).relu()
         assert_close(layer(x), expected)
-        assert_close(pooling.pooled(x, ptr), segment_max(expected, ptr))
+        assert_close(pooling.pooled(x, layout), segment_max(expected, layout))
     assert_close(layer.norm.state_dict(), norm.state_dict())
     assert_close(pooling.norm.state_dict(), norm.state_dict())

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from dsp_plugins import load_network
 from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.data import GeneratedShapes, Preprocessing
-from tests.openmmlab.runs import load, runner_for
+from tests.openmmlab.runs import SHAPES_CONFIG, load, runner_for
 
 pytestmark = pytest.mark.usefixtures("_quick_runner")
 
@@ -137,3 +137,10 @@ def test_mismatches_are_refused_but_fine_tuning_is_not(tmp_path):
     tuned = runner_for(tmp_path / "tuned", {**wider, "optim_wrapper.optimizer.lr": 0}).train()
     before = load_network(weights["load_from"])
     assert torch.equal(tuned.backbone.lins[0].weight, before.backbone.lins[0].weight)
+
+
+def test_a_config_inside_the_work_folder_is_not_overwritten(tmp_path):
+    text = f"# Mine.\n_base_ = {str(SHAPES_CONFIG)!r}\n"
+    (tmp_path / "mine.py").write_text(text)
+    runner_for(tmp_path, config=tmp_path / "mine.py")
+    assert (tmp_path / "mine.py").read_text() == text

@@ -7,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from dsp_plugins import ops
+from dsp_plugins.ops.linear import linear
 from dsp_plugins.ops.moments import moments
 from tests.helpers import assert_same_function, batch_of, clouds
 from tests.reference import geometry
@@ -83,18 +84,47 @@ def test_weighted_gather(backend, k, mixes, channels):
     )
 
 
+@pytest.mark.parametrize(("mixes", "channels"), [(1, 1), (16, 32), (5, 21), (3, 70)])
+def test_mix_rows(backend, mixes, channels):
+    rows = [torch.randint(20, (90,)), torch.randint(7, (90,))]
+    assert_same_function(
+        NO_PARAMETERS,
+        lambda _, a, b, weight: ops.mix_rows([a, b], rows, weight, backend=backend),
+        lambda _, a, b, weight: torch.einsum("em,emc->ec", weight, a[rows[0]] + b[rows[1]]),
+        *(torch.randn(count, mixes, channels).double() for count in (20, 7)),
+        torch.randn(90, mixes).double(),
+    )
+
+
+@pytest.mark.parametrize("shape", [(5000, 66, 64), (70000, 16, 8)])
+def test_large_float32_products_match_float64(shape):
+    rows, inputs, outputs = shape
+    x, weight, bias = (
+        torch.randn(rows, inputs + 1)[:, 1:],
+        torch.randn(outputs, inputs),
+        torch.randn(outputs),
+    )
+    results = []
+    for dtype in (torch.float32, torch.float64):
+        leaves = [value.to(dtype).detach().requires_grad_() for value in (x, weight, bias)]
+        out = linear(*leaves).relu_()
+        results.append([out, *torch.autograd.grad(out.square().sum(), leaves)])
+    for ours, exact in zip(*results, strict=True):
+        assert (ours - exact).norm() < 1e-5 * exact.norm()
+
+
 def test_weighted_gather_refuses_an_index_out_of_range():
     with pytest.raises(IndexError):
         ops.weighted_gather(torch.ones(3, 2), torch.tensor([[3]]), torch.ones(1, 1, 1))
 
 
-@pytest.mark.parametrize("sizes", [[0, 5, 0, 1, 40, 0], [3000, 1, 2500]])
+@pytest.mark.parametrize("sizes", [[0, 5, 0, 1, 40, 0], [3000, 1, 2500], [7, 7, 7]])
 def test_segment_maxima(backend, sizes):
-    segment, ptr = batch_of(sizes), torch.tensor([0, *sizes]).cumsum(0)
+    segment, layout = batch_of(sizes), ops.Layout(tuple(sizes), torch.device("cpu"))
     x, weight = torch.randn(sum(sizes), 6).double(), torch.randn(1100, 6).double()
     for ours in (
-        lambda _, x, w: ops.segment_max(x @ w.T, ptr, backend=backend),
-        lambda _, x, w: ops.linear_segment_max(x, w, ptr, backend=backend),
+        lambda _, x, w: ops.segment_max(x @ w.T, layout, backend=backend),
+        lambda _, x, w: ops.linear_segment_max(x, w, layout, backend=backend),
     ):
         assert_same_function(
             NO_PARAMETERS, ours, lambda _, x, w: max_by(segment, x @ w.T, len(sizes)), x, weight
@@ -103,7 +133,7 @@ def test_segment_maxima(backend, sizes):
 
 def test_a_maximum_does_not_hide_nan(backend):
     x = torch.tensor([[1.0], [math.nan], [3.0]])
-    assert ops.segment_max(x, torch.tensor([0, 3]), backend=backend).isnan().all()
+    assert ops.segment_max(x, ops.Layout.of(x), backend=backend).isnan().all()
 
 
 def test_moments():

@@ -200,7 +200,7 @@ def pointconv(conv, x, pos, batch):
     j, i = geometry.graph(pos, batch, conv.k)
     gaussian = torch.exp(-geometry.squared_distances(pos, pos).detach() / (2 * conv.bandwidth**2))
     inverse = 1 / (gaussian * (batch[:, None] == batch)).sum(1, keepdim=True)
-    hidden, last, _ = conv.density_mlp
+    hidden, last = conv.density_mlp, conv.density_lin
     s = lin(last, mlp(hidden, inverse[j] / max_by(i, inverse[j], len(x))[i])).sigmoid()
     features = lbr(conv.edge_mlp, torch.cat([pos[j] - pos[i], x[j]], 1))
     outer = torch.einsum("ec,ew->ecw", s * features, mlp(conv.weight_mlp, pos[j] - pos[i]))
@@ -209,7 +209,7 @@ def pointconv(conv, x, pos, batch):
 
 def dynamic_kernel(conv, x, pos, batch):
     j, i = geometry.graph(pos, batch, conv.k)
-    hidden, last = conv.kernel
+    hidden, last = conv.hidden, conv.kernel
     return sum_by(i, lin(last, lbr(hidden, pos[j] - pos[i])) * x[j], len(x))
 
 

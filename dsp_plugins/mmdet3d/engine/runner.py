@@ -77,6 +77,11 @@ class DSPRunner(Runner):
             hooks["checkpoint"] = {**saver, "type": SafeCheckpointHook}
         super().register_default_hooks(hooks)
 
+    def dump_config(self) -> None:
+        source = Path(self.cfg.filename or "-").resolve()
+        if source != Path(self.work_dir, source.name).resolve():  # Never over the user's own file.
+            super().dump_config()
+
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         with atomic_write(Path(out_dir, filename)) as partial:

@@ -10,12 +10,13 @@ from ..layout import Layout
 from .portable import (
     farthest_from_centroid,
     linear_segment_max,
+    mix_rows,
     segment_max,
     squared_distance,
     weighted_gather,
 )
 
-__all__ = ["linear_segment_max", "sample", "search", "segment_max", "weighted_gather"]
+__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
 
 
 def search(

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..layout import Layout, dense_runs
-from ..precision import widest_float
+from ..precision import at_least_float32, widest_float
 
 _MAX_DISTANCES = 1 << 24  # Held at once by a search.
 
@@ -69,7 +69,25 @@ def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
     return weight.to(x.dtype).transpose(1, 2) @ gathered
 
 
-def segment_max(x: Tensor, ptr: Tensor) -> Tensor:
+def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:
+    mixes, total = weight.size(1), None
+    for table, row in zip(tables, rows, strict=True):
+        if torch.onnx.is_in_onnx_export():  # ONNX would loop over the bags.
+            term = (weight[:, None] @ table[row]).squeeze(1)
+        else:
+            index = row[:, None] * mixes + torch.arange(mixes, device=row.device)
+            values = at_least_float32(table).flatten(0, 1)
+            term = F.embedding_bag(
+                index, values, mode="sum", per_sample_weights=weight.to(values.dtype)
+            )
+        total = term if total is None else total + term
+    assert total is not None
+    return total
+
+
+def segment_max(x: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:
+    if common_size:
+        return x.unflatten(0, (len(ptr) - 1, common_size)).max(1).values
     segment = torch.repeat_interleave(ptr.diff(), output_size=len(x))
     # Starting from zeros would halve the gradient of a maximum that is exactly zero.
     start = x.new_full((len(ptr) - 1, x.size(1)), -torch.inf)
@@ -77,8 +95,8 @@ def segment_max(x: Tensor, ptr: Tensor) -> Tensor:
     return peak.where(ptr.diff()[:, None] > 0, 0)
 
 
-def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor) -> Tensor:
-    return segment_max(F.linear(x, weight), ptr)
+def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:
+    return segment_max(F.linear(x, weight), ptr, common_size)
 
 
 def _nearest(points: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -7,11 +7,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ....errors import InputError
 from ...precision import at_least_float32
-from .runtime import as_array, kernel, operator, run_threaded
-
-_REORDER_SUMS = {"reassoc", "contract"}  # Unlike all of fastmath, these still carry NaN through.
+from .runtime import as_array, check_rows, kernel, operator, run_threaded
+from .simd import WIDTH, load, multiply_add, splat, store, total
 
 
 def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
@@ -42,11 +40,7 @@ def _gradients(grad: Tensor, x: Tensor, index: Tensor, weight: Tensor) -> tuple[
 
 @operator("(Tensor x, Tensor index, Tensor weight) -> Tensor", _output)
 def gather_forward(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
-    # The kernels do not check their bounds.
-    if weight.shape[:2] != index.shape:
-        raise InputError(f"weight {tuple(weight.shape)} does not fit index {tuple(index.shape)}.")
-    if index.numel() and not 0 <= index.min() <= index.max() < len(x):
-        raise IndexError(f"An index is outside the {len(x)} rows that it should select from.")
+    check_rows(index, weight.shape[:2], x, x.shape[1:2])
     out = _output(x, index, weight)
     work = weight.numel() * x.size(1)
     run_threaded(_gather, len(index), work, *map(as_array, (x, index, weight, out)))
@@ -59,33 +53,38 @@ def gather_backward(
 ) -> tuple[Tensor, Tensor]:
     grads = _gradients(grad, x, index, weight)
     arrays = map(as_array, (grad, x, index, weight, *grads))
-    run_threaded(_scatter, len(x), 2 * weight.numel() * x.size(1), *arrays)
+    run_threaded(_scatter, len(x), 2 * weight.numel() * x.size(1), *arrays, shares_per_thread=2)
     return grads
 
 
-@kernel(fastmath=_REORDER_SUMS)
+@kernel()
 def _gather(
     start: int, stop: int, x: np.ndarray, index: np.ndarray, weight: np.ndarray, out: np.ndarray
 ) -> None:
-    k, channels = index.shape[1], x.shape[1]
-    for q in range(start, stop):
-        for m in range(weight.shape[2]):
-            for c in range(channels):
-                out[q, m, c] = 0
-            # Four neighbours at a time, so that each sum is loaded and stored less often.
-            for j in range(0, k - 3, 4):
-                r0, r1, r2, r3 = index[q, j], index[q, j + 1], index[q, j + 2], index[q, j + 3]
-                w0, w1 = weight[q, j, m], weight[q, j + 1, m]
-                w2, w3 = weight[q, j + 2, m], weight[q, j + 3, m]
-                for c in range(channels):
-                    out[q, m, c] += w0 * x[r0, c] + w1 * x[r1, c] + w2 * x[r2, c] + w3 * x[r3, c]
-            for j in range(k - k % 4, k):
-                r0, w0 = index[q, j], weight[q, j, m]
-                for c in range(channels):
-                    out[q, m, c] += w0 * x[r0, c]
+    k, mixes, channels = index.shape[1], weight.shape[2], x.shape[1]
+    for q in range(np.uint64(start), np.uint64(stop)):
+        first = np.int64(q) * mixes * channels
+        for c in range(0, channels, WIDTH):
+            rest = channels - c
+            for m in range(0, mixes - 3, 4):  # Four sums share each load.
+                s0 = s1 = s2 = s3 = splat(x, 0)
+                for j in range(k):
+                    row = load(x, index[q, j] * channels + c, rest)
+                    s0 = multiply_add(splat(x, weight[q, j, np.uint64(m)]), row, s0)
+                    s1 = multiply_add(splat(x, weight[q, j, np.uint64(m + 1)]), row, s1)
+                    s2 = multiply_add(splat(x, weight[q, j, np.uint64(m + 2)]), row, s2)
+                    s3 = multiply_add(splat(x, weight[q, j, np.uint64(m + 3)]), row, s3)
+                for step, lanes in enumerate((s0, s1, s2, s3)):
+                    store(out, first + (m + step) * channels + c, rest, lanes)
+            for m in range(mixes - mixes % 4, mixes):
+                s0 = splat(x, 0)
+                for j in range(k):
+                    row = load(x, index[q, j] * channels + c, rest)
+                    s0 = multiply_add(splat(x, weight[q, j, m]), row, s0)
+                store(out, first + m * channels + c, rest, s0)
 
 
-@kernel(fastmath=_REORDER_SUMS)
+@kernel()
 def _scatter(
     start: int,
     stop: int,
@@ -97,13 +96,21 @@ def _scatter(
     grad_weight: np.ndarray,
 ) -> None:
     """Serves the slots that read rows ``start`` to ``stop``, so no two threads write one row."""
+    mixes, channels = weight.shape[2], x.shape[1]
     for q in range(len(index)):
         for j in range(index.shape[1]):
-            row = index[q, j]
-            if start <= row < stop:
-                for m in range(weight.shape[2]):
-                    w, dot = weight[q, j, m], x.dtype.type(0)
-                    for c in range(x.shape[1]):
-                        dot += grad[q, m, c] * x[row, c]
-                        grad_x[row, c] += w * grad[q, m, c]
-                    grad_weight[q, j, m] = dot
+            if not start <= index[q, j] < stop:
+                continue
+            row, first = index[q, j] * channels, q * mixes * channels
+            for c in range(0, channels, WIDTH):
+                lanes = load(grad_x, row + c, channels - c)
+                for m in range(mixes):
+                    g = load(grad, first + m * channels + c, channels - c)
+                    lanes = multiply_add(splat(x, weight[q, j, m]), g, lanes)
+                store(grad_x, row + c, channels - c, lanes)
+            for m in range(mixes):
+                lanes = splat(x, 0)
+                for c in range(0, channels, WIDTH):
+                    g = load(grad, first + m * channels + c, channels - c)
+                    lanes = multiply_add(load(x, row + c, channels - c), g, lanes)
+                grad_weight[q, j, m] = total(lanes)

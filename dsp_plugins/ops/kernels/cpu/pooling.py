@@ -8,18 +8,21 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ....errors import InputError
+from ...linear import linear
 from ...precision import at_least_float32, without_autocast
 from .runtime import as_array, kernel, operator, run_threaded
+from .simd import WIDTH, load, multiply_add, select, splat, store
 
+_ROWS_AT_ONCE = 8  # That a running maximum stays in registers for.
 _PRODUCT_BLOCK = 1 << 21  # Values of a product held at once: few enough to stay in the cache.
 _WEIGHT_SHARES = 8  # Partial sums of a weight's gradient; fixed, so threads never change it.
 
 
-def segment_max(x: Tensor, ptr: Tensor) -> Tensor:
+def segment_max(x: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:
     return _SegmentMax.apply(at_least_float32(x), ptr).to(x.dtype)
 
 
-def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor) -> Tensor:
+def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:
     values = at_least_float32(x)
     with without_autocast(x.device):
         return _LinearSegmentMax.apply(values, weight.to(values.dtype), ptr)
@@ -78,12 +81,11 @@ def max_forward(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, 
         run_threaded(_raise_peaks, len(peak), x.numel(), as_array(x), 0, *outputs)
         return peak, winner
     step = max(1, _PRODUCT_BLOCK // len(weight))
-    block = x.new_empty(min(step, len(x)), len(weight))
     for first in range(0, len(x), step):
         rows = x[first : first + step].detach()
-        product = torch.mm(rows, weight.detach().T, out=block[: len(rows)])
+        product = linear(rows, weight.detach())
         segments = np.searchsorted(bounds, [first + 1, first + len(rows)])
-        _raise_peaks(segments[0] - 1, segments[1], product.numpy(), first, *outputs)
+        _raise_peaks(segments[0] - 1, segments[1], as_array(product), first, *outputs)
     return peak, winner
 
 
@@ -111,17 +113,24 @@ def _raise_peaks(
     winner: np.ndarray,
 ) -> None:
     """Updates segments ``start`` to ``stop`` with ``block``, the rows from ``first`` on."""
+    channels = block.shape[1]
     for s in range(start, stop):
-        for row in range(max(ptr[s], first), min(ptr[s + 1], first + len(block))):
-            place = np.int32(row - ptr[s])
-            for c in range(block.shape[1]):
-                value = block[row - first, c]
-                wins = (place == 0) | (value > peak[s, c]) | (value != value)  # NaN carries on.
-                peak[s, c] = value if wins else peak[s, c]
-                winner[s, c] = place if wins else winner[s, c]
+        end = min(ptr[s + 1], first + len(block))
+        for begin in range(max(ptr[s], first), end, _ROWS_AT_ONCE):
+            for c in range(0, channels, WIDTH):
+                at, rest = s * channels + c, channels - c
+                best = splat(peak, -np.inf) if begin == ptr[s] else load(peak, at, rest)
+                place = load(winner, at, rest)
+                for row in range(begin, min(begin + _ROWS_AT_ONCE, end)):
+                    value = load(block, (row - first) * channels + c, rest)
+                    holds = (value <= best) | ~(best == best)  # NaN carries on.
+                    best = select(holds, best, value)
+                    place = select(holds, place, splat(winner, row - ptr[s]))
+                store(peak, at, rest, best)
+                store(winner, at, rest, place)
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def _credit_winners(
     start: int,
     stop: int,
@@ -133,13 +142,20 @@ def _credit_winners(
     grad_x: np.ndarray,
     grad_weight: np.ndarray,
 ) -> None:
-    segments, shares = len(grad), len(grad_weight)
+    segments, shares, width = len(grad), len(grad_weight), x.shape[1]
     for share in range(start, stop):
         for s in range(segments * share // shares, segments * (share + 1) // shares):
             for c in range(len(weight) if ptr[s + 1] > ptr[s] else 0):
-                row, g = ptr[s] + winner[s, c], grad[s, c]
-                if g != 0:
-                    for i in range(x.shape[1]):
-                        grad_x[row, i] += g * weight[c, i]
-                    for i in range(x.shape[1]):
-                        grad_weight[share, c, i] += g * x[row, i]
+                row, g = (ptr[s] + winner[s, c]) * width, splat(x, grad[s, c])
+                for i in range(0, width, WIDTH):
+                    _add_scaled(grad_x, row + i, g, weight, c * width + i, width - i)
+                    _add_scaled(
+                        grad_weight, (share * len(weight) + c) * width + i, g, x, row + i, width - i
+                    )
+
+
+@kernel(inline="always")
+def _add_scaled(
+    out: np.ndarray, at: int, scale: Any, x: np.ndarray, source: int, count: int
+) -> None:
+    store(out, at, count, multiply_add(scale, load(x, source, count), load(out, at, count)))

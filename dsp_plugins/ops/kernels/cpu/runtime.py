@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ....errors import InputError
 from ...precision import at_least_float32
 
-_SHARES_PER_THREAD = 8  # So that a thread that starts late delays nobody.
 _MIN_WORK_PER_THREAD = 1 << 18  # Arithmetic that takes longer than waking a thread.
 
 _library = torch.library.Library("dsp_plugins", "DEF")
@@ -43,19 +43,22 @@ def operator(schema: str, shapes: Callable) -> Callable[[Callable], Any]:
     return register
 
 
-def run_threaded(function: Callable, count: int, work: int, *args: Any) -> None:
+def run_threaded(
+    function: Callable, count: int, work: int, *args: Any, shares_per_thread: int = 8
+) -> None:
     """Calls ``function(start, stop, *args)`` on shares of ``range(count)``.
 
     Numba's own ``parallel=True`` would kill forked loader workers and change torch's thread count.
 
     Args:
         work: Roughly the arithmetic operations in the whole job.
+        shares_per_thread: With several, a thread that starts late delays nobody.
     """
     threads = min(torch.get_num_threads(), count, work // _MIN_WORK_PER_THREAD)
     if threads <= 1:
         function(0, count, *args)
         return
-    step = -(-count // (threads * _SHARES_PER_THREAD))
+    step = -(-count // (threads * shares_per_thread))
     starts = iter(range(0, count, step))
 
     def take_shares() -> None:
@@ -68,6 +71,16 @@ def run_threaded(function: Callable, count: int, work: int, *args: Any) -> None:
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> None:
+    """The kernels do not check their bounds."""
+    if index.shape != shape or table.shape[1:] != row_shape:
+        raise InputError(
+            f"The weights do not fit {tuple(index.shape)} rows of {tuple(table.shape)}."
+        )
+    if index.numel() and as_array(index).view(np.uint64).max() >= len(table):
+        raise IndexError(f"An index is outside the {len(table)} rows that it should select from.")
 
 
 def as_array(x: Tensor) -> np.ndarray:

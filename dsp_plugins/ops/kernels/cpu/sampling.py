@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from .runtime import as_array, kernel, operator, run_threaded
-from .tree import Forest, empty_forest, grow_trees, offsets
+from .search import squared_gap
+from .simd import WIDTH, first_lane, largest, load, maximum, minimum, select, smallest, splat, store
+from .tree import Forest, extremes, grow_forest, offsets
 
-_LEAF = 256
 _TAKEN = -1.0  # The gap of a sampled point or of padding: below every real one.
+_NOBODY = np.iinfo(np.int32).max
 
 
 def _output(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
@@ -19,43 +21,31 @@ def _output(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
 
 @operator("(Tensor pos, SymInt[] sizes, SymInt[] counts) -> Tensor", _output)
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
-    picked = _output(pos, sizes, counts)
-    points = as_array(pos)
-    forest = empty_forest(points, sizes, _LEAF)
-    gap = np.full(forest.rows.shape, np.inf, points.dtype)
-    # Floats that are not negative sort like their bits, and an integer maximum vectorises.
-    gap_bits = gap.view(f"i{gap.itemsize}")
+    picked, points = _output(pos, sizes, counts), as_array(pos)
+    # A step visits every leaf's box and a few leaves' points, so leaves grow as the root.
+    width = WIDTH * max(16, round(max((0, *sizes)) ** 0.5 / WIDTH))
+    arrays = (points, offsets(sizes), offsets(counts), picked.numpy())
     run_threaded(
-        _sample_clouds, len(sizes), 100 * points.size + _LEAF * len(picked),
-        points, forest, gap, gap_bits, offsets(counts), picked.numpy(),
-    )  # fmt: skip
+        _sample, len(sizes), 4 * width * len(picked), grow_forest(points, sizes, width), *arrays
+    )
     return picked
 
 
 @kernel()
-def _sample_clouds(
+def _sample(
     start: int,
     stop: int,
-    pos: np.ndarray,
     forest: Forest,
-    gap: np.ndarray,
-    gap_bits: np.ndarray,
+    pos: np.ndarray,
+    ptr: np.ndarray,
     picked_ptr: np.ndarray,
     picked: np.ndarray,
 ) -> None:
-    grow_trees(start, stop, pos, forest)
     for cloud in range(start, stop):
-        first, end = forest.ptr[cloud], forest.ptr[cloud + 1]
-        if first == end:
-            continue
-        leaves = slice(forest.leaf_ptr[cloud], forest.leaf_ptr[cloud + 1])
-        for slot in range((end - first - 1) % _LEAF + 1, _LEAF):
-            gap[leaves.stop - 1, slot] = _TAKEN
         out = picked[picked_ptr[cloud] : picked_ptr[cloud + 1]]
-        out[0] = first + _farthest_from_centroid(pos[first:end])
-        _sample_leaves(
-            forest.points[leaves], forest.rows[leaves], gap[leaves], gap_bits[leaves], out
-        )
+        if len(out):
+            out[0] = ptr[cloud] + _farthest_from_centroid(pos[ptr[cloud] : ptr[cloud + 1]])
+            _sample_cloud(forest, cloud, out)
 
 
 @kernel()
@@ -64,76 +54,83 @@ def _farthest_from_centroid(pos: np.ndarray) -> int:
     for row in range(len(pos)):
         x, y, z = x + pos[row, 0], y + pos[row, 1], z + pos[row, 2]
     x, y, z = x / len(pos), y / len(pos), z / len(pos)
-    farthest, largest = 0, -1.0
+    farthest, record = 0, -1.0
     for row in range(len(pos)):
         distance = (pos[row, 0] - x) ** 2 + (pos[row, 1] - y) ** 2 + (pos[row, 2] - z) ** 2
-        if distance > largest:
-            farthest, largest = row, distance
+        if distance > record:
+            farthest, record = row, distance
     return farthest
 
 
 @kernel()
-def _sample_leaves(
-    points: np.ndarray, rows: np.ndarray, gap: np.ndarray, gap_bits: np.ndarray, out: np.ndarray
-) -> None:
+def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> None:
     """Fills ``out[1:]``. ``gap`` is each point's squared distance to its nearest sample."""
-    num_leaves = len(points)
-    low, high = _leaf_boxes(points)
-    box_gap = np.empty(num_leaves, gap.dtype)
-    peak = np.full(num_leaves, np.inf, gap.dtype)  # The largest gap in each leaf.
-    peak_bits = peak.view(gap_bits.dtype)
-    zero, bits = gap.dtype.type(0), gap_bits.dtype.type
-    latest_leaf, latest_slot = divmod(int(np.argmax(rows.ravel() == out[0])), _LEAF)
+    width, leaves = forest.width, forest.leaf_ptr[cloud + 1] - forest.leaf_ptr[cloud]
+    own = slice(forest.leaf_ptr[cloud] * width, forest.leaf_ptr[cloud + 1] * width)
+    xs, ys, zs, rows = (
+        forest.points[0][own],
+        forest.points[1][own],
+        forest.points[2][own],
+        forest.rows[own],
+    )
+    gap = np.full(len(rows), np.inf, xs.dtype)
+    gap[forest.sizes[cloud] :] = _TAKEN
+
+    padded = -(-leaves // WIDTH) * WIDTH
+    low, high = np.zeros((3, padded), xs.dtype), np.zeros((3, padded), xs.dtype)
+    peak = np.full(padded, _TAKEN, xs.dtype)  # The largest gap in each leaf.
+    for leaf in range(leaves):
+        peak[leaf] = np.inf
+        for axis, column in enumerate((xs, ys, zs)):
+            low[axis, leaf], high[axis, leaf] = extremes(column, leaf * width, width)
+
+    zero, nobody = splat(gap, 0), splat(rows, _NOBODY)
+    latest = 0
+    while rows[latest] != out[0]:
+        latest += 1
     for step in range(1, len(out)):
-        gap[latest_leaf, latest_slot] = _TAKEN
-        x = points[latest_leaf, 0, latest_slot]
-        y = points[latest_leaf, 1, latest_slot]
-        z = points[latest_leaf, 2, latest_slot]
-        for leaf in range(num_leaves):
-            box_gap[leaf] = (
-                max(low[0, leaf] - x, x - high[0, leaf], zero) ** 2
-                + max(low[1, leaf] - y, y - high[1, leaf], zero) ** 2
-                + max(low[2, leaf] - z, z - high[2, leaf], zero) ** 2
-            )
-        box_gap[latest_leaf] = _TAKEN
-        for leaf in range(num_leaves):
-            if box_gap[leaf] < peak[leaf] or step == 1:
-                for slot in range(_LEAF):
-                    distance = (
-                        (points[leaf, 0, slot] - x) ** 2
-                        + (points[leaf, 1, slot] - y) ** 2
-                        + (points[leaf, 2, slot] - z) ** 2
-                    )
-                    gap[leaf, slot] = distance if distance < gap[leaf, slot] else gap[leaf, slot]
-                largest = gap_bits[leaf, 0]
-                for slot in range(_LEAF):
-                    largest = max(largest, gap_bits[leaf, slot])
-                peak_bits[leaf] = largest
+        gap[latest] = _TAKEN
+        x, y, z = splat(gap, xs[latest]), splat(gap, ys[latest]), splat(gap, zs[latest])
+        own_leaf, top = latest // width, splat(gap, _TAKEN)
+        for group in range(0, padded, WIDTH):
+            box_gap = zero
+            for axis, at in enumerate((x, y, z)):
+                edge = axis * padded + group
+                box_gap = box_gap + squared_gap(
+                    at, load(low, edge, WIDTH), load(high, edge, WIDTH), zero
+                )
+            touched = box_gap < load(peak, group, WIDTH)
+            touched |= (1 << (own_leaf - group)) if group <= own_leaf < group + WIDTH else 0
+            peaks = load(peak, group, WIDTH)
+            while touched:
+                lane = first_lane(touched)
+                touched &= touched - 1
+                most = splat(gap, _TAKEN)
+                for slot in range((group + lane) * width, (group + lane + 1) * width, WIDTH):
+                    dx, dy = load(xs, slot, WIDTH) - x, load(ys, slot, WIDTH) - y
+                    dz = load(zs, slot, WIDTH) - z
+                    nearer = minimum(dx * dx + dy * dy + dz * dz, load(gap, slot, WIDTH))
+                    store(gap, slot, WIDTH, nearer)
+                    most = maximum(most, nearer)
+                peaks = select(1 << lane, splat(gap, largest(most)), peaks)
+            store(peak, group, WIDTH, peaks)
+            top = maximum(top, peaks)
 
-        largest = peak_bits[0]
-        for leaf in range(num_leaves):
-            largest = max(largest, peak_bits[leaf])
-        # Row and slot share one integer, so that one minimum finds the lowest row and its slot.
-        winner = np.iinfo(np.int64).max
-        for leaf in range(num_leaves):
-            if peak_bits[leaf] == bits(largest):
-                leader = winner
-                for slot in range(_LEAF):
-                    key = rows[leaf, slot] * _LEAF + slot
-                    leader = min(leader, key if gap_bits[leaf, slot] == largest else winner)
-                if leader < winner:
-                    winner, latest_leaf = leader, leaf
-        out[step], latest_slot = divmod(winner, _LEAF)
-
-
-@kernel(fastmath=True)
-def _leaf_boxes(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.empty((3, len(points)), points.dtype), np.empty((3, len(points)), points.dtype)
-    for leaf in range(len(points)):
-        for axis in range(3):
-            least = most = points[leaf, axis, 0]
-            for slot in range(_LEAF):
-                value = points[leaf, axis, slot]
-                least, most = min(least, value), max(most, value)
-            low[axis, leaf], high[axis, leaf] = least, most
-    return low, high
+        # Of the points that have the largest gap, the lowest row wins.
+        top, winner = splat(gap, largest(top)), _NOBODY
+        for group in range(0, padded, WIDTH):
+            tied = load(peak, group, WIDTH) == top
+            while tied:
+                first = (group + first_lane(tied)) * width
+                tied &= tied - 1
+                for slot in range(first, first + width, WIDTH):
+                    hits = load(gap, slot, WIDTH) == top
+                    if hits:
+                        lanes = load(rows, slot, WIDTH)
+                        row = smallest(select(hits, lanes, nobody))
+                        if row < winner:
+                            winner, latest = (
+                                row,
+                                slot + first_lane(hits & (lanes == splat(rows, row))),
+                            )
+        out[step] = winner

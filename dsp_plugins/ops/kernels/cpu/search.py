@@ -1,16 +1,18 @@
-"""kNN and ball query, as one descent of a k-d tree."""
+"""kNN and ball query. Sixteen nearby queries descend a k-d tree together, one to a lane."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .runtime import as_array, kernel, operator, run_threaded
-from .tree import MAX_DEPTH, Forest, empty_forest, grow_trees, offsets
+from .simd import WIDTH, count_lanes, load, maximum, select, splat, store
+from .tree import Forest, grow_forest
 
-_LEAF = 32
-_NOBODY = np.iinfo(np.int64).max  # Loses every tie, so that a ball includes its boundary.
+_MAX_DEPTH = 64
+_NOBODY = np.iinfo(np.int32).max  # Loses every tie, so that a ball includes its boundary.
 
 
 def _outputs(
@@ -39,100 +41,139 @@ def search(
     radius: float,
 ) -> tuple[Tensor, Tensor]:
     index, mask = _outputs(pos, sizes, query, query_sizes, k, radius)
-    points, queries = as_array(pos), as_array(query)
-    forest = empty_forest(points, sizes, _LEAF)
-    run_threaded(grow_trees, len(sizes), 100 * points.size, points, forest)
+    forest = groups = grow_forest(as_array(pos), sizes, WIDTH)
+    if not query.is_set_to(pos) or query_sizes != sizes:
+        groups = grow_forest(as_array(query), query_sizes, WIDTH)
     limit = as_array(pos.new_full((1,), radius).square())[0]
-    run_threaded(
-        _search_trees, len(queries), 100 * k * queries.size,
-        forest, queries, offsets(query_sizes), limit, index.numpy(), mask.numpy(),
-    )  # fmt: skip
+    work = 100 * k * query.numel()
+    run_threaded(_search, len(groups.low), work, forest, groups, limit, index.numpy(), mask.numpy())
     return index, mask
 
 
 @kernel()
-def _search_trees(
+def _search(
     start: int,
     stop: int,
     forest: Forest,
-    queries: np.ndarray,
-    query_ptr: np.ndarray,
+    groups: Forest,
     limit: float,
     index: np.ndarray,
     mask: np.ndarray,
 ) -> None:
-    ptr, leaf_ptr, points, rows, low, high, lowest_row = forest
-    k, dims = index.shape[1], queries.shape[1]
-    best, best_row = np.empty(k, queries.dtype), np.empty(k, np.int64)
-    distance = np.empty(_LEAF, queries.dtype)
-    candidates = np.empty(_LEAF + 1, np.uint64)
-    # The halves still to visit: their leaves and lowest row, and the distance to their box.
-    pending = np.empty((MAX_DEPTH, 3), np.int64)
-    pending_gap = np.empty(MAX_DEPTH, queries.dtype)
-    zero = queries.dtype.type(0)
+    k, dims = index.shape[1], len(forest.points)
+    queries = np.empty((dims, WIDTH), forest.points.dtype)
+    best, best_row = np.empty((k, WIDTH), queries.dtype), np.empty((k, WIDTH), np.int32)
+    scratch = (
+        np.empty((_MAX_DEPTH, 3), np.int64),
+        np.empty((_MAX_DEPTH, WIDTH), queries.dtype),
+        np.empty((WIDTH, WIDTH), queries.dtype),
+        np.empty(WIDTH, np.int32),
+    )
     cloud = 0
-    for q in range(start, stop):
-        while query_ptr[cloud + 1] <= q:
+    for group in range(start, stop):
+        while groups.leaf_ptr[cloud + 1] <= group:
             cloud += 1
-        size = ptr[cloud + 1] - ptr[cloud]
-        found, worst, worst_row = 0, limit, _NOBODY
-        pending[0, 0], pending[0, 1], pending[0, 2] = leaf_ptr[cloud], leaf_ptr[cloud + 1], 0
-        pending_gap[0] = zero
-        depth = 1 if size else 0
-        while depth:
-            depth -= 1
-            begin, end = pending[depth, 0], pending[depth, 1]
-            if not _precedes(pending_gap[depth], pending[depth, 2], worst, worst_row):
-                continue
-            if end - begin > 1:
-                middle = (begin + end) // 2
-                left = right = zero
-                for axis in range(dims):
-                    at = queries[q, axis]
-                    left += max(low[middle, 0, axis] - at, at - high[middle, 0, axis], zero) ** 2
-                    right += max(low[middle, 1, axis] - at, at - high[middle, 1, axis], zero) ** 2
-                top = int(left <= right)  # The nearer half is visited first.
-                a, b = depth + top, depth + 1 - top
-                pending[a, 0], pending[a, 1], pending[a, 2] = begin, middle, lowest_row[middle, 0]
-                pending[b, 0], pending[b, 1], pending[b, 2] = middle, end, lowest_row[middle, 1]
-                pending_gap[a], pending_gap[b] = left, right
-                depth += 2
-                continue
-
-            for slot in range(_LEAF):
-                distance[slot] = zero
-            for axis in range(dims):
-                at = queries[q, axis]
-                for slot in range(_LEAF):
-                    distance[slot] += (points[begin, axis, slot] - at) ** 2
-            count = 0
-            for slot in range(min(_LEAF, size - (begin - leaf_ptr[cloud]) * _LEAF)):
-                candidates[np.uint64(count)] = slot
-                count += distance[slot] <= worst
-            for candidate in range(count):
-                gap, row = distance[candidates[candidate]], rows[begin, candidates[candidate]]
-                if _precedes(gap, row, worst, worst_row):
-                    found = min(found + 1, k)
-                    _insert(best, best_row, found - 1, gap, row)
-                    if found == k:
-                        worst, worst_row = best[k - 1], best_row[k - 1]
-
-        spare_row = ptr[cloud] if size else 0
-        for slot in range(k):
-            index[q, slot] = best_row[slot] if slot < found else spare_row
-            mask[q, slot] = slot < found
-
-
-@kernel(inline="always")
-def _precedes(gap: float, row: int, other_gap: float, other_row: int) -> bool:
-    return (gap < other_gap) | ((gap == other_gap) & (row < other_row))
+        for axis in range(dims):
+            lanes = load(groups.points, axis * groups.points.shape[1] + group * WIDTH, WIDTH)
+            store(queries, axis * WIDTH, WIDTH, lanes)
+        best[:], best_row[:] = limit, _NOBODY
+        spare_row = 0
+        if forest.sizes[cloud]:
+            _descend(forest, cloud, queries, best, best_row, *scratch)
+            spare_row = forest.rows[forest.leaf_ptr[cloud] * WIDTH]
+        for lane in range(WIDTH):  # Padding writes its original's result again.
+            q = np.uint32(groups.rows[group * WIDTH + lane])
+            for slot in range(k):
+                row = best_row[slot, lane]
+                index[q, slot], mask[q, slot] = spare_row if row == _NOBODY else row, row != _NOBODY
 
 
 @kernel()
-def _insert(best: np.ndarray, best_row: np.ndarray, last: int, gap: float, row: int) -> None:
-    """Adds a point to the sorted lists, whose slot ``last`` it may overwrite."""
-    one, slot = np.uint64(1), np.uint64(last)
-    while slot and _precedes(gap, row, best[slot - one], best_row[slot - one]):
-        best[slot], best_row[slot] = best[slot - one], best_row[slot - one]
-        slot -= one
-    best[slot], best_row[slot] = gap, row
+def _descend(
+    forest: Forest,
+    cloud: int,
+    queries: np.ndarray,
+    best: np.ndarray,
+    best_row: np.ndarray,
+    pending: np.ndarray,
+    pending_gap: np.ndarray,
+    distances: np.ndarray,
+    candidates: np.ndarray,
+) -> None:
+    """``pending`` holds the halves still to visit: their leaves and their lowest row."""
+    _, sizes, leaf_ptr, points, rows, low, high, lowest_row = forest
+    dims, k, zero = len(queries), len(best), splat(best, 0)
+    end_slot = leaf_ptr[cloud] * WIDTH + sizes[cloud]
+    pending[0, 0], pending[0, 1], pending[0, 2] = leaf_ptr[cloud], leaf_ptr[cloud + 1], 0
+    store(pending_gap, 0, WIDTH, zero)
+    depth, filled = 1, 0
+    while depth:
+        depth -= 1
+        begin, end = pending[depth, 0], pending[depth, 1]
+        worst, worst_row = (
+            load(best, (k - 1) * WIDTH, WIDTH),
+            load(best_row, (k - 1) * WIDTH, WIDTH),
+        )
+        gap = load(pending_gap, depth * WIDTH, WIDTH)
+        active = _precedes(gap, splat(rows, pending[depth, 2]), worst, worst_row)
+        if not active:
+            continue
+
+        if end - begin > 1:
+            middle = np.uint64((begin + end) // 2)
+            left = right = zero
+            for axis in range(dims):
+                at = load(queries, axis * WIDTH, WIDTH)
+                left = left + squared_gap(
+                    at, splat(low, low[middle, 0, axis]), splat(low, high[middle, 0, axis]), zero
+                )
+                right = right + squared_gap(
+                    at, splat(low, low[middle, 1, axis]), splat(low, high[middle, 1, axis]), zero
+                )
+            # The half that more of the queries prefer goes on top.
+            top = int(count_lanes(active & (left < right)) >= count_lanes(active & (right < left)))
+            a, b = np.uint64(depth + top), np.uint64(depth + 1 - top)
+            pending[a, 0], pending[a, 1], pending[a, 2] = begin, middle, lowest_row[middle, 0]
+            pending[b, 0], pending[b, 1], pending[b, 2] = middle, end, lowest_row[middle, 1]
+            store(pending_gap, a * WIDTH, WIDTH, left)
+            store(pending_gap, b * WIDTH, WIDTH, right)
+            depth += 2
+            continue
+
+        count = 0
+        for slot in range(np.uint64(begin * WIDTH), np.uint64(min(end * WIDTH, end_slot))):
+            distance = zero
+            for axis in range(dims):
+                offset = load(queries, axis * WIDTH, WIDTH) - splat(points, points[axis, slot])
+                distance = distance + offset * offset
+            store(distances, count * WIDTH, WIDTH, distance)
+            candidates[np.uint64(count)] = rows[slot]
+            count += (distance <= worst) != 0
+        for candidate in range(count):
+            filled = min(filled + 1, k)
+            distance = load(distances, candidate * WIDTH, WIDTH)
+            _insert(best, best_row, filled, distance, splat(rows, candidates[candidate]))
+
+
+@kernel(inline="always")
+def squared_gap(at: Any, low: Any, high: Any, zero: Any) -> Any:
+    """The squared distance from ``at`` to the interval from ``low`` to ``high``."""
+    gap = maximum(maximum(low - at, at - high), zero)
+    return gap * gap
+
+
+@kernel(inline="always")
+def _precedes(gap: Any, row: Any, other_gap: Any, other_row: Any) -> int:
+    return (gap < other_gap) | ((gap == other_gap) & (row < other_row))
+
+
+@kernel(inline="always")
+def _insert(best: np.ndarray, best_row: np.ndarray, count: int, gap: Any, row: Any) -> None:
+    """Passes a point along the first ``count`` slots of each lane's sorted list."""
+    before, before_row = gap, row
+    for slot in range(0, count * WIDTH, WIDTH):
+        held, held_row = load(best, slot, WIDTH), load(best_row, slot, WIDTH)
+        moves = _precedes(gap, row, held, held_row)
+        store(best, slot, WIDTH, select(moves, before, held))
+        store(best_row, slot, WIDTH, select(moves, before_row, held_row))
+        before, before_row = select(moves, held, gap), select(moves, held_row, row)

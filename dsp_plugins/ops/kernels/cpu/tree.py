@@ -1,4 +1,4 @@
-"""A k-d tree over each cloud, whose leaves are laid out for vector instructions.
+"""A k-d tree over each cloud, as an order of its points.
 
 A node is a range of leaves, and splits at the middle of it. No two nodes have the same middle,
 so that number identifies the node, and the tree needs no pointers.
@@ -8,19 +8,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from .runtime import kernel
+from .runtime import kernel, run_threaded
+from .simd import WIDTH, largest, load, maximum, minimum, smallest
 
-MAX_DEPTH = 64
+_WORTH_SHARING = 1 << 14  # Points in a node whose halves should go to different threads.
 
 
 class Forest(NamedTuple):
-    """The trees of a batch. Leaves are full, but for the last of each cloud."""
+    """The trees of a batch. Each cloud is padded to whole leaves, with copies of a point."""
 
-    ptr: np.ndarray  # (B + 1,) first point of each cloud.
+    width: int  # Slots in a leaf.
+    sizes: np.ndarray  # (B,)
     leaf_ptr: np.ndarray  # (B + 1,) first leaf of each cloud.
-    points: np.ndarray  # (leaves, D, width) coordinates. Padding repeats the last point.
-    rows: np.ndarray  # (leaves, width) rows of pos, padded in the same way.
+    points: np.ndarray  # (D, slots) coordinates.
+    rows: np.ndarray  # (slots,) the row of pos in each slot.
     low: np.ndarray  # (leaves, 2, D) bounding boxes of the two halves of each node.
     high: np.ndarray
     lowest_row: np.ndarray  # (leaves, 2) in each half.
@@ -30,102 +33,141 @@ def offsets(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.cumsum([0, *sizes], dtype=np.int64)
 
 
-def empty_forest(pos: np.ndarray, sizes: Sequence[int], width: int) -> Forest:
+def grow_forest(pos: np.ndarray, sizes: Sequence[int], width: int) -> Forest:
     leaf_ptr = offsets([-(-size // width) for size in sizes])
     leaves, dims = leaf_ptr[-1], pos.shape[1]
-    return Forest(
-        ptr=offsets(sizes),
+    forest = Forest(
+        width,
+        sizes=np.array(sizes, np.int64),
         leaf_ptr=leaf_ptr,
-        points=np.empty((leaves, dims, width), pos.dtype),
-        rows=np.empty((leaves, width), np.int64),
+        points=np.empty((dims, leaves * width), pos.dtype),
+        rows=np.empty(leaves * width, np.int32),
         low=np.empty((leaves, 2, dims), pos.dtype),
         high=np.empty((leaves, 2, dims), pos.dtype),
-        lowest_row=np.empty((leaves, 2), np.int64),
+        lowest_row=np.empty((leaves, 2), np.int32),
     )
+    _fill(pos, forest)
+    # A job is a node's first and last leaf, and its number of points.
+    jobs = [(leaf_ptr[n], leaf_ptr[n + 1], size) for n, size in enumerate(sizes) if size > width]
+    while jobs:
+        recurse = len(jobs) >= torch.get_num_threads() or len(pos) < _WORTH_SHARING * len(jobs)
+        run_threaded(_split, len(jobs), 200 * pos.size, np.array(jobs), recurse, forest)
+        jobs = [] if recurse else [half for job in jobs for half in _halves(*job, width)]
+    return forest
+
+
+def _halves(begin: int, end: int, size: int, width: int) -> list[tuple[int, int, int]]:
+    middle = (begin + end) // 2
+    left = (middle - begin) * width
+    return [job for job in ((begin, middle, left), (middle, end, size - left)) if job[2] > width]
 
 
 @kernel()
-def grow_trees(start: int, stop: int, pos: np.ndarray, forest: Forest) -> None:
-    for cloud in range(start, stop):
-        if forest.ptr[cloud + 1] > forest.ptr[cloud]:
-            order = np.arange(forest.ptr[cloud], forest.ptr[cloud + 1])
-            _split_nodes(pos, order, forest.leaf_ptr[cloud], forest.leaf_ptr[cloud + 1], forest)
-
-
-@kernel()
-def _split_nodes(
-    pos: np.ndarray, order: np.ndarray, first_leaf: int, end_leaf: int, forest: Forest
-) -> None:
-    width = forest.rows.shape[1]
-    keys = np.empty(len(order), pos.dtype)
-    low, high = np.empty(pos.shape[1], pos.dtype), np.empty(pos.shape[1], pos.dtype)
-    pending = [(first_leaf, end_leaf, -1, 0)]
-    while pending:
-        begin, end, parent, side = pending.pop()
-        rows = order[(begin - first_leaf) * width : (end - first_leaf) * width]
-        _bound(pos, rows, low, high)
-        if parent >= 0:
-            forest.lowest_row[parent, side] = rows.min()
-            for axis in range(len(low)):
-                forest.low[parent, side, axis] = low[axis]
-                forest.high[parent, side, axis] = high[axis]
-        if end - begin == 1:
-            _fill_leaf(pos, rows, forest.points[begin], forest.rows[begin])
-            continue
-        widest = 0
-        for axis in range(len(low)):
-            if high[axis] - low[axis] > high[widest] - low[widest]:
-                widest = axis
+def _fill(pos: np.ndarray, forest: Forest) -> None:
+    first = 0
+    for cloud, size in enumerate(forest.sizes):
+        start, stop = forest.leaf_ptr[cloud : cloud + 2] * forest.width
+        rows = forest.rows[start:stop]
         for slot in range(len(rows)):
-            keys[slot] = pos[rows[slot], widest]
-        middle = (begin + end) // 2
-        _partition(keys, rows, (middle - begin) * width)
-        pending.append((middle, end, middle, 1))
-        pending.append((begin, middle, middle, 0))
-
-
-@kernel(fastmath=True)
-def _bound(pos: np.ndarray, rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-    for axis in range(pos.shape[1]):
-        least = most = pos[rows[0], axis]
-        for slot in range(len(rows)):
-            value = pos[np.uint64(rows[slot]), axis]
-            least, most = min(least, value), max(most, value)
-        low[axis], high[axis] = least, most
+            rows[slot] = first + min(slot, size - 1)
+        for axis in range(pos.shape[1]):
+            column = forest.points[axis, start:stop]
+            for slot in range(len(rows)):
+                column[slot] = pos[np.uint32(rows[slot]), axis]
+        first += size
 
 
 @kernel()
-def _fill_leaf(pos: np.ndarray, rows: np.ndarray, points: np.ndarray, index: np.ndarray) -> None:
-    for slot in range(len(index)):
-        index[slot] = rows[min(slot, len(rows) - 1)]
-        for axis in range(len(points)):
-            points[axis, slot] = pos[index[slot], axis]
+def _split(start: int, stop: int, jobs: np.ndarray, recurse: bool, forest: Forest) -> None:
+    width, _, _, points, rows, low, high, lowest_row = forest
+    dims = len(points)
+    most = jobs[start:stop, 2].max()
+    keys, spare_values = np.empty(most, np.int64), np.empty(most, points.dtype)
+    spare_rows = np.empty(most, np.int32)
+    for job in range(start, stop):
+        pending = [(jobs[job, 0], jobs[job, 1], jobs[job, 2], -1)]
+        while pending:
+            begin, end, size, axis = pending.pop()
+            first, middle = begin * width, (begin + end) // 2
+            left = (middle - begin) * width
+            if axis < 0:
+                axis = _bound(points, first, size, low, high, middle, 0)
+            _halve(points[axis], first, size, left, keys)
+            for column in range(dims):
+                _reorder(points[column], first, size, keys, spare_values, end * width)
+            _reorder(rows, first, size, keys, spare_rows, end * width)
+            for side, (a, b, count) in enumerate(
+                ((begin, middle, left), (middle, end, size - left))
+            ):
+                axis = _bound(points, a * width, count, low, high, middle, side)
+                lowest_row[middle, side] = extremes(rows, a * width, count)[0]
+                if recurse and count > width:
+                    pending.append((a, b, count, axis))
 
 
 @kernel()
-def _partition(keys: np.ndarray, rows: np.ndarray, rank: int) -> None:
-    """Quickselect: moves the ``rank`` smallest keys to the front, with their rows.
+def extremes(values: np.ndarray, first: int, count: int) -> tuple[float, float]:
+    """It may also read the padding after ``count``, which repeats one of the values."""
+    least = most = load(values, first, WIDTH)
+    for slot in range(first + WIDTH, first + count, WIDTH):
+        lanes = load(values, slot, WIDTH)
+        least, most = minimum(least, lanes), maximum(most, lanes)
+    return smallest(least), largest(most)
 
-    Equal keys are ordered by row. That keeps it linear on repeated points, and lets a search
-    skip the later copies.
+
+@kernel()
+def _bound(
+    points: np.ndarray,
+    first: int,
+    count: int,
+    low: np.ndarray,
+    high: np.ndarray,
+    node: int,
+    side: int,
+) -> int:
+    """Records a box, and returns its widest axis."""
+    widest, span = 0, -1.0
+    for axis in range(len(points)):
+        least, most = extremes(points, axis * points.shape[1] + first, count)
+        low[node, side, axis], high[node, side, axis] = least, most
+        if most - least > span:
+            widest, span = axis, most - least
+    return widest
+
+
+@kernel()
+def _halve(column: np.ndarray, first: int, size: int, rank: int, keys: np.ndarray) -> None:
+    """Leaves in the low bits of ``keys`` an order whose first ``rank`` slots are the smallest.
+
+    Any order would make a correct tree, so float32 serves for the keys.
     """
-    begin, end, seed = 0, len(rows), len(rows)
+    for slot in range(size):
+        bits = np.int64(np.float32(column[np.uint64(first + slot)] - column[first]).view(np.int32))
+        keys[slot] = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | slot
+    # Quickselect. Always swapping beats a branch that cannot be predicted, and unsigned indices
+    # spare Numba's test for negative ones.
+    begin, end, seed = 0, size, np.uint32(size)
     while begin < rank < end:
-        seed = (seed * 48271 + 1) % 2147483647
-        chosen, last = begin + seed % (end - begin), end - 1
-        pivot, pivot_row = keys[chosen], rows[chosen]
-        keys[chosen], rows[chosen] = keys[last], rows[last]
-        # Always swapping beats a branch that cannot be predicted. Unsigned indices spare
-        # Numba's test for negative ones.
+        seed = np.uint32(seed * 1664525 + 1013904223)
+        chosen, last = begin + ((np.int64(seed) * (end - begin)) >> 32), end - 1
+        pivot, keys[chosen] = keys[chosen], keys[last]
         split = np.uint64(begin)
-        for slot in range(np.uint64(begin), np.uint64(last)):
-            key, row = keys[slot], rows[slot]
-            keys[slot], rows[slot] = keys[split], rows[split]
-            keys[split], rows[split] = key, row
-            split += np.uint64((key < pivot) | ((key == pivot) & (row < pivot_row)))
-        keys[last], rows[last] = keys[split], rows[split]
-        keys[split], rows[split] = pivot, pivot_row
-        if split < rank:
-            begin = int(np.int64(split)) + 1
-        else:
-            end = int(np.int64(split))
+        for place in range(np.uint64(begin), np.uint64(last)):
+            key = keys[place]
+            keys[place], keys[split] = keys[split], key
+            split += np.uint64(key < pivot)
+        keys[last], keys[split] = keys[split], pivot
+        begin, end = (np.int64(split) + 1, end) if split < rank else (begin, np.int64(split))
+
+
+@kernel()
+def _reorder(
+    values: np.ndarray, first: int, size: int, keys: np.ndarray, spare: np.ndarray, end: int
+) -> None:
+    own = values[first:end]
+    for slot in range(size):
+        spare[slot] = own[np.uint32(keys[slot])]
+    for slot in range(size):
+        own[slot] = spare[slot]
+    for slot in range(size, len(own)):
+        own[slot] = spare[size - 1]

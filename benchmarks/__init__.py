@@ -1,0 +1,1 @@
+"""Our code against its peers, side by side in one run: ``python -m benchmarks``."""

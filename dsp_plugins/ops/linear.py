@@ -1,0 +1,63 @@
+"""The matrix product behind every per-point linear map."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .checks import runs_eagerly_on_cpu
+from .precision import autocasts_on_cpu
+
+_WORTH_A_CONVOLUTION = 1 << 23  # Multiplications. Below it, setting one up costs more.
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``F.linear`` on (P, C) rows.
+
+    On a CPU a large one runs as a 1×1 convolution: that goes to oneDNN, which on AMD processors
+    is twice as fast as the MKL product behind ``F.linear``.
+    """
+    if (
+        not runs_eagerly_on_cpu(x)
+        or x.dtype != torch.float32
+        or len(x) * weight.numel() < _WORTH_A_CONVOLUTION
+        or len(x) < 256
+        or autocasts_on_cpu()
+        or not torch.backends.mkldnn.is_available()
+    ):
+        return F.linear(x, weight, bias)
+    return _Product.apply(x, weight, bias)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        out = F.conv2d(_as_image(x), weight[:, :, None, None], bias)
+        return (
+            out.permute(0, 2, 3, 1).reshape(len(x), -1).detach()
+        )  # No view, so it may be changed.
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        grad = grad.contiguous()
+        return (
+            linear(grad, weight.T) if for_x else None,
+            outer_sum(grad, x) if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )
+
+
+def outer_sum(a: Tensor, b: Tensor) -> Tensor:
+    """``a.T @ b`` for two tall matrices, by the same route as :func:`linear`."""
+    if not runs_eagerly_on_cpu(a) or a.dtype != torch.float32 or a.size(1) * b.size(1) < 2048:
+        return a.T @ b
+    shape = (a.size(1), b.size(1), 1, 1)
+    return torch.nn.grad.conv2d_weight(_as_image(b), shape, _as_image(a)).flatten(1)
+
+
+def _as_image(x: Tensor) -> Tensor:
+    return x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)
