@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .checkpoint import load_network
+    from .inference.predictor import load_predictor
 
 __version__ = "0.1.0"
-__all__ = ["load_network"]
+__all__ = ["load_network", "load_predictor"]
 
-_HOMES = {"load_network": ".checkpoint"}
+_HOMES = {"load_network": ".checkpoint", "load_predictor": ".inference.predictor"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import json
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,14 @@ class Checkpoint:
                 partial.write_bytes(safetensors.torch.save(weights, metadata))
             else:
                 torch.save({RECORD_KEY: self.record(), "state_dict": weights}, partial)
+
+    def halved(self) -> "Checkpoint":
+        """With its matrices in float16. Vectors stay: a running variance may not fit."""
+        weights = {
+            key: value.half() if value.dim() > 1 else value
+            for key, value in self.state_dict.items()
+        }
+        return replace(self, state_dict=weights)
 
     def build(self) -> models.Network:
         """The network, in float32 on the CPU, ready to evaluate."""

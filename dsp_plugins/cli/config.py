@@ -6,22 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .files import add_force_argument, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", help="such as dspoint_1xb32-250e_modelnet40")
     parser.add_argument("-o", "--output", type=Path, help="a new file (default: standard output)")
+    add_force_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.name is None:
         print(*packaged_configs(), sep="\n")
-    elif args.output is None:
-        print(load_config(args.name).pretty_text, end="")
-    elif args.output.exists():
-        raise InputError(f"{args.output}: already exists. Choose another name.")
+        return
+    check_outputs([args.output] if args.output else [], [], args.force)
+    text = _find(args.name).read_text(encoding="utf-8")
+    if "_base_" in text:  # One that stands alone keeps its comments and variables.
+        text = load_config(args.name).pretty_text
+    if args.output:
+        args.output.write_text(text, encoding="utf-8")
     else:
-        args.output.write_text(load_config(args.name).pretty_text, encoding="utf-8")
+        print(text, end="")
 
 
 def packaged_configs() -> dict[str, Path]:
@@ -34,12 +39,17 @@ def load_config(name: str) -> Any:
     from .. import mmdet3d  # noqa: F401  # isort: skip (mmengine would hide its import errors)
     from mmengine.config import Config
 
-    path = Path(name) if Path(name).is_file() else packaged_configs().get(name.removesuffix(".py"))
-    if path is None:
-        raise InputError(f"{name}: there is no such config. `dsp config` lists the packaged ones.")
+    path = _find(name)
     try:
         return Config.fromfile(path)
     except ImportError as error:
         raise InputError(
             f"{path}: needs a package that does not import ({error}). Run `dsp doctor --mmdet3d`."
         ) from error
+
+
+def _find(name: str) -> Path:
+    path = Path(name) if Path(name).is_file() else packaged_configs().get(name.removesuffix(".py"))
+    if path is None:
+        raise InputError(f"{name}: there is no such config. `dsp config` lists the packaged ones.")
+    return path

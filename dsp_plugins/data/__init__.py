@@ -1,9 +1,12 @@
 """Files, data sets, transforms and generated data. Nothing here needs mmengine."""
 
+from .datasets.folders import SceneFolder, ShapeFolder
 from .datasets.generated import GeneratedRooms, GeneratedShapes
 from .datasets.modelnet import ModelNet
 from .datasets.s3dis import S3DIS
 from .datasets.shapenet import ShapeNetPart
+from .io.formats import read_points, writer_for
+from .io.point_file import PointFile
 from .preprocessing import Preprocessing
 from .sample import Sample, SampleBatch
 from .scene import Scene
@@ -13,9 +16,14 @@ __all__ = [
     "GeneratedRooms",
     "GeneratedShapes",
     "ModelNet",
+    "PointFile",
     "Preprocessing",
     "Sample",
     "SampleBatch",
     "Scene",
+    "SceneFolder",
+    "ShapeFolder",
     "ShapeNetPart",
+    "read_points",
+    "writer_for",
 ]

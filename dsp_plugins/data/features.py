@@ -1,12 +1,12 @@
 """From a file's fields to a network's features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from .preprocessing import ROOM_XYZ, feature_width
+from .preprocessing import ROOM_XYZ, Preprocessing, feature_width
 
 _SCALED = ("color", "intensity")
 _FULL_SCALES = (1, 255, 65535)
@@ -24,21 +24,16 @@ class Feature(NamedTuple):
 
 
 def select_features(
-    fields: Mapping[str, np.ndarray],
-    names: Sequence[str],
-    num_points: int,
-    full_scales: Mapping[str, float] | None = None,
+    fields: Mapping[str, np.ndarray], preprocessing: Preprocessing, num_points: int
 ) -> dict[str, Feature]:
-    """The named fields. Colour and intensity get their depth settled, once for the whole file.
-
-    Args:
-        full_scales: The value of a field that stands for 1, where it is known.
-    """
-    names = [name for name in names if name != ROOM_XYZ]
+    """The fields that a network takes. Their depth is settled here, once for the whole file."""
+    names = [name for name in preprocessing.features if name != ROOM_XYZ]
+    full_scales = dict(preprocessing.full_scales)
     if missing := [name for name in names if name not in fields]:
         raise InputError(
             f"The model needs {' and '.join(missing)}, but the points have only "
-            f"{', '.join(['xyz', *fields])}. Add that, or use a model that was trained without it."
+            f"{', '.join(['xyz', *fields])}. Add that, name it with --columns, or use "
+            "a model that was trained without it."
         )
     features = {}
     for name in names:
@@ -46,10 +41,11 @@ def select_features(
         if len(values) != num_points or values.size != num_points * feature_width(name):
             expected = (num_points, feature_width(name))
             raise InputError(f"{name} must have shape {expected}, not {values.shape}.")
-        values = values.reshape(num_points, feature_width(name))
+        # A copy of a column lets the rest of its file go, and is quicker to gather from.
+        values = np.ascontiguousarray(values).reshape(num_points, feature_width(name))
         if not np.isfinite(values).all():  # As where a tool could not estimate a normal.
             values = np.nan_to_num(values, posinf=0, neginf=0)
-        features[name] = Feature(values, (full_scales or {}).get(name) or _full_scale(name, values))
+        features[name] = Feature(values, full_scales.get(name) or _full_scale(name, values))
     return features
 
 

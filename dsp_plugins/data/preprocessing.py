@@ -24,6 +24,8 @@ class Preprocessing:
         z_origin: What a block's heights are measured from: the lowest point of the ``"scene"``,
             or the ``"block"``'s own ground, which also serves on slopes.
         categories: In part segmentation, each kind of shape and its number of parts.
+        full_scales: Features and the value that stands for 1 in each. For others, colour and
+            intensity are told from each file to be 0..1, 0..255 or 0..65535.
     """
 
     num_points: int
@@ -31,10 +33,14 @@ class Preprocessing:
     block_size: float | None = None
     z_origin: str = "scene"
     categories: tuple[tuple[str, int], ...] = ()
+    full_scales: tuple[tuple[str, float], ...] = ()
 
     def __post_init__(self) -> None:
         check_positive(num_points=self.num_points)
         check_positive(block_size=1 if self.block_size is None else self.block_size)
+        for name, scale in self.full_scales:
+            check_choice("The field of a full scale", name, self.features)
+            check_positive(full_scale=scale)
         check_choice("z_origin", self.z_origin, ("scene", "block"))
 
     @staticmethod
@@ -42,6 +48,7 @@ class Preprocessing:
         tuples: dict[str, Any] = {
             "features": tuple(fields["features"]),
             "categories": tuple(map(tuple, fields["categories"])),
+            "full_scales": tuple(map(tuple, fields["full_scales"])),
         }
         return Preprocessing(**{**fields, **tuples})
 

@@ -34,6 +34,13 @@ class Sample:
         start = sum(map(feature_width, self.features[: self.features.index(feature)]))
         return slice(start, start + feature_width(feature))
 
+    def thinned(self, count: int) -> "Sample":
+        """A copy with at most ``count`` points: always the same ones, and all over the cloud."""
+        if len(self.pos) <= count:
+            return self.take(torch.arange(len(self.pos)))
+        order = torch.randperm(len(self.pos), generator=torch.Generator().manual_seed(0))
+        return self.take(order[:count])
+
     def take(self, index: Tensor) -> "Sample":
         """A copy with the given points, and their features and labels."""
         label = self.label[index] if self.label.dim() else self.label

@@ -7,7 +7,7 @@ import torch
 
 from ..errors import InputError
 from .columns import Columns
-from .features import Feature
+from .features import Feature, select_features
 from .preprocessing import ROOM_XYZ, Preprocessing
 from .sample import Sample
 
@@ -48,6 +48,24 @@ class Scene:
         self.extent = _per_axis(np.max, local)
         self.columns = Columns(local, self.extent[:2], self.block_size / 2)
         self.xyz = local.astype(np.float32) if self.extent.max() < 100 * self.block_size else local
+
+    @staticmethod
+    def of(
+        xyz: np.ndarray,
+        fields: Mapping[str, np.ndarray],
+        preprocessing: Preprocessing,
+        label: np.ndarray | None = None,
+        name: str = "",
+    ) -> "Scene":
+        """The finite points of a file. ``label`` has an entry for each of those."""
+        features = select_features(fields, preprocessing, len(xyz))
+        if not np.isfinite(xyz).all():
+            finite = np.isfinite(xyz).all(1)
+            xyz = xyz[finite]
+            features = {
+                key: Feature(values[finite], scale) for key, (values, scale) in features.items()
+            }
+        return Scene(xyz, features, preprocessing, label, name)
 
     def __len__(self) -> int:
         return len(self.xyz)

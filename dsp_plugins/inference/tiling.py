@@ -29,21 +29,24 @@ def window_corners(scene: Scene, overlap: bool = True) -> np.ndarray:
     return np.unique(np.concatenate(corners), axis=0)
 
 
+def deal(rows: np.ndarray, size: int) -> np.ndarray:
+    """Deals points, in a fixed random order, into inputs that are as dense as those of training.
+
+    The last is topped up with points from the first.
+    """
+    if len(rows) <= size:
+        return rows[None]
+    return np.resize(np.random.default_rng(0).permutation(rows), (-(-len(rows) // size), size))
+
+
 def tiles(scene: Scene, corners: Iterable[np.ndarray]) -> Iterator[Tile]:
-    """Deals each window's points, in a fixed random order, into inputs as dense as training's."""
-    size, side = scene.preprocessing.num_points, scene.block_size
+    side, extent = scene.block_size, scene.extent[:2]
     for corner in corners:
-        rows = scene.columns.rows(corner, _CELLS)
-        if len(rows) > size:  # The last input is topped up with points from the first.
-            rows = np.resize(
-                np.random.default_rng(0).permutation(rows), -(-len(rows) // size) * size
-            )
-        centre = np.where(scene.extent[:2] < side, scene.extent[:2] / 2, (corner + 1) * side / 2)
-        for start in range(0, len(rows), size):
-            yield rows[start : start + size], scene.block(rows[start : start + size], centre)
+        centre = np.where(extent < side, extent / 2, (corner + 1) * side / 2)
+        for rows in deal(scene.columns.rows(corner, _CELLS), scene.preprocessing.num_points):
+            yield rows, scene.block(rows, centre)
 
 
-@torch.no_grad()
 def score_scene(
     logits_of: Callable[[SampleBatch], Tensor],
     scene: Scene,
@@ -54,9 +57,19 @@ def score_scene(
     progress: Callable[[np.ndarray], Iterable[np.ndarray]] = iter,
 ) -> Tensor:
     """The (N, classes) probabilities of every point, averaged over its windows, on the CPU."""
-    scores = torch.zeros(len(scene), num_classes)
-    limit = _BATCH_POINTS.get(device.type, _ACCELERATOR_BATCH_POINTS)
-    for batch in _batches(tiles(scene, progress(window_corners(scene, overlap))), limit):
+    inputs = tiles(scene, progress(window_corners(scene, overlap)))
+    return score_tiles(logits_of, inputs, (len(scene), num_classes), device)
+
+
+@torch.no_grad()
+def score_tiles(
+    logits_of: Callable[[SampleBatch], Tensor],
+    inputs: Iterable[Tile],
+    shape: tuple[int, int],
+    device: torch.device,
+) -> Tensor:
+    scores = torch.zeros(shape)
+    for batch in _batches(inputs, _BATCH_POINTS.get(device.type, _ACCELERATOR_BATCH_POINTS)):
         rows, samples = zip(*batch, strict=True)
         probabilities = logits_of(SampleBatch.of(samples, device)).float().softmax(1)
         scores.index_add_(0, torch.from_numpy(np.concatenate(rows)), probabilities.cpu())

@@ -5,7 +5,7 @@ mmdet3d's own registries fall back to those, so this serves with or without mmde
 """
 
 from . import opencv  # isort: skip (before anything imports mmengine's visualizer)
-from . import backbones, datasets, heads, metrics, necks, tasks
+from . import backbones, datasets, heads, metrics, necks, stock_data, tasks
 from .engine.picture_hook import LabelPictureHook
 from .engine.runner import DSPRunner
 
@@ -18,5 +18,6 @@ __all__ = [
     "metrics",
     "necks",
     "opencv",
+    "stock_data",
     "tasks",
 ]

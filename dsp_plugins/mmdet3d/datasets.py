@@ -22,6 +22,8 @@ for _dataset in (
     data.GeneratedShapes,
     data.ModelNet,
     data.S3DIS,
+    data.SceneFolder,
+    data.ShapeFolder,
     data.ShapeNetPart,
 ):
     DATASETS.register_module(_dataset.__name__, module=_from_config(_dataset))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..ops import mix_rows, weighted_gather
+from ..ops.blocks import in_blocks
 from ..ops.linear import linear
 
 
@@ -30,4 +31,9 @@ def mix_and_sum(x: Tensor, bank: Tensor, index: Tensor, scores: Tensor) -> Tenso
 
     Shapes: ``index`` (Q, k) and ``scores`` (Q, k, M) give (Q, C').
     """
-    return linear(weighted_gather(x, index, scores).flatten(1), bank.flatten(0, 1).T)
+    weight = bank.flatten(0, 1).T.contiguous()
+
+    def block(index: Tensor, scores: Tensor) -> Tensor:
+        return linear(weighted_gather(x, index, scores).flatten(1), weight)
+
+    return in_blocks(block, weight.size(1), index, scores)

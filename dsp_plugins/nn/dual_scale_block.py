@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError, check_choice
 from ..ops import Geometry
+from ..ops.blocks import in_blocks
 from .co_attention import CoAttention
 from .delegate import ConvWrapper
 from .density_conv import DensityConv
@@ -139,7 +140,10 @@ class DualScaleBlock(ConvWrapper):
         if self.exchange is not None:
             fine, coarse = self.exchange(fine, coarse, geometry)
         x = x + self.join_lin(torch.cat([fine, coarse], 1))
-        return x if self.feed_forward is None else x + self.feed_forward(x)
+        if self.feed_forward is None:
+            return x
+        norm, mlp = self.feed_forward[0], self.feed_forward[1:]
+        return x + in_blocks(mlp, 4 * self.channels, norm(x))
 
     def _convolve(self, x: Tensor, geometry: Geometry, edge_index: Tensor | None) -> Tensor:
         if isinstance(self.conv, NeighbourConv):
@@ -162,7 +166,7 @@ class DualScaleBlock(ConvWrapper):
         return f"DualScaleBlock({self.channels}, conv={conv}, resolution={self.resolution})"
 
 
-def _feed_forward(channels: int) -> nn.Module:
+def _feed_forward(channels: int) -> nn.Sequential:
     return nn.Sequential(
         BatchNorm(channels),
         Linear(channels, 4 * channels),

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from ..errors import check_choice
 from ..ops import Neighbours, encoding_width, high_frequency_encoding
+from ..ops.blocks import in_blocks
 from ..ops.precision import without_autocast
 from .bank import mix_and_sum, mix_per_edge, new_bank
 from .layer import Linear, Points
@@ -136,6 +137,11 @@ class PAConv(NeighbourConv):
         return torch.cat([*points, offset, offset.norm(dim=1, keepdim=True)], 1)
 
     def _scores(self, edge_geometry: Tensor, mask: Tensor | None) -> Tensor:
+        if any(part.training for part in self.score_mlp.modules()):
+            return self._score_rows(edge_geometry, mask)
+        return in_blocks(self._score_rows, edge_geometry.size(1), edge_geometry)
+
+    def _score_rows(self, edge_geometry: Tensor, mask: Tensor | None = None) -> Tensor:
         logits = self.score_lin(self.score_mlp(edge_geometry, mask=mask))
         if not logits.is_cpu:
             return logits.softmax(1)

@@ -62,8 +62,10 @@ class VoxelGrid:
         """The mean of (P, C) ``x`` in each cell, and zeros in an empty one."""
         num_cells = self.num_clouds * self.resolution**3
         values = at_least_float32(x)
-        total = values.new_zeros(num_cells, x.size(1)).index_add(0, self.cell, values)
-        count = values.new_zeros(num_cells).index_add(0, self.cell, values.new_ones(len(x)))
+        # Not index_add: ONNX Runtime's ScatterND lets its threads race on repeated cells.
+        cell = self.cell[:, None].expand_as(values)
+        total = values.new_zeros(num_cells, x.size(1)).scatter_add(0, cell, values)
+        count = values.new_zeros(num_cells).scatter_add(0, self.cell, values.new_ones(len(x)))
         return (total / count.clamp(min=1)[:, None]).to(x.dtype)
 
     def devoxelize(self, cells: Tensor, *, trilinear: bool = False) -> Tensor:

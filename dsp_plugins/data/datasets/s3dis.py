@@ -65,7 +65,7 @@ class S3DIS(SceneDataset):
             table = _read_raw_room(path, cache_dir) if path.is_dir() else _read_array(path)
             with blaming(path):
                 fields = {"color": _compact(table[:, 3:6])}
-                chosen = select_features(fields, features, len(table))
+                chosen = select_features(fields, preprocessing, len(table))
                 label = number_labels(table[:, 6], CLASSES, label_map)
                 name = f"{path.parent.name}_{path.name}" if path.is_dir() else path.stem
                 scenes.append(Scene(table[:, :3], chosen, preprocessing, label, name))

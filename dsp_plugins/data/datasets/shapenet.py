@@ -87,10 +87,12 @@ class ShapeNetPart(PointDataset):
         return len(self.samples)
 
     def load(self, index: int) -> Sample:
-        sample = self.samples[index]
-        generator = None if self.trains else torch.Generator().manual_seed(0)
-        order = torch.randperm(len(sample.pos), generator=generator)
-        return sample.take(order[: self.preprocessing.num_points])
+        sample, count = self.samples[index], self.preprocessing.num_points
+        return (
+            sample.take(torch.randperm(len(sample.pos))[:count])
+            if self.trains
+            else sample.thinned(count)
+        )
 
     def _read_text_files(
         self, root: Path, lists: Sequence[Path], wanted: set[int]

@@ -15,7 +15,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: there is no such file.")
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
     except Exception as error:
         reason = str(error).partition("\n")[0] or type(error).__name__

@@ -1,6 +1,7 @@
 """Meshes, and points sampled from their surface."""
 
 import re
+from collections.abc import Sequence
 from io import StringIO
 from pathlib import Path
 
@@ -8,6 +9,34 @@ import numpy as np
 
 from ...errors import InputError
 from .files import reading
+from .point_file import PointFile
+
+
+def read_mesh(path: Path, names: Sequence[str] | None) -> PointFile:
+    vertices, faces = read_off(path) if path.suffix.lower() == ".off" else _read_obj(path)
+    columns = dict(zip(("x", "y", "z", "red", "green", "blue"), vertices.T, strict=False))
+    return PointFile.of(path, columns, faces if len(faces) else None)
+
+
+def _read_obj(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices in the file's order, with any colours, and the triangles."""
+    from trimesh.exchange.obj import load_obj
+
+    with reading(path, "an OBJ mesh"):
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        # Given textures, normals or groups, trimesh would split and reorder the vertices.
+        kept = (line.strip() for line in lines if line.split(None, 1)[:1] in (["v"], ["f"]))
+        text = re.sub(r"/\S*", "", "\n".join(kept))
+        loaded = load_obj(StringIO(text), maintain_order=True, skip_materials=True)
+        mesh = next(iter(loaded["geometry"].values()), {}) if "geometry" in loaded else loaded
+    columns = [mesh[key] for key in ("vertices", "vertex_colors") if mesh.get(key) is not None]
+    return np.hstack(columns or [np.zeros((0, 3))]), _triangles(mesh.get("faces", ()))
+
+
+def _triangles(faces: Sequence) -> np.ndarray:
+    from trimesh.geometry import triangulate_quads
+
+    return np.asarray(triangulate_quads(faces), np.int64).reshape(-1, 3)
 
 
 def read_off(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -18,7 +47,7 @@ def read_off(path: Path) -> tuple[np.ndarray, np.ndarray]:
         text = re.sub("#.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
         _check_off_is_whole(path, text)
         mesh = load_off(StringIO(text))
-    return mesh["vertices"], np.asarray(mesh["faces"], dtype=np.int64).reshape(-1, 3)
+    return mesh["vertices"], _triangles(mesh["faces"])
 
 
 def sample_surface(

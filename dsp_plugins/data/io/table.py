@@ -11,13 +11,20 @@ from ...errors import InputError
 from .files import reading
 
 _DELIMITERS = (";", ",", "\t", None)  # None is any run of white space.
-_PADDING = ' \t\r\n;,"'
+PADDING = ' \t\r\n;,"'
+
+
+class NoNumbers(InputError):
+    """A text file is not a table at all."""
 
 
 class Table(NamedTuple):
     values: np.ndarray  # (rows, columns) float64.
     names: list[str] | None  # From the header row, if there is one that fits.
     delimiter: str | None
+    decimal_commas: bool
+    header: str  # The last line above the numbers.
+    first_line: int  # The number of the first line of numbers, counting from 1.
 
 
 def read_table(path: Path, *, min_columns: int = 3, max_rows: int | None = None) -> Table:
@@ -43,8 +50,9 @@ def parse_table(
             raise InputError(f"{path}, line {lines.number}: {_expected(min_columns, first)}")
         header = first
     else:
-        raise InputError(f"{path}: has no row of {min_columns} or more numbers.")
+        raise NoNumbers(f"{path}: has no row of {min_columns} or more numbers.")
 
+    first_line = lines.number
     rows: Iterable[str] = chain([first], lines)
     if decimal_commas:
         rows = (row.replace(",", ".") for row in rows)
@@ -56,8 +64,11 @@ def parse_table(
         raise InputError(
             f"{path}, line {lines.number}: {_expected(columns, lines.latest)}"
         ) from None
-    names = [name.strip(_PADDING) for name in header.lstrip("#/ ").split(delimiter)]
-    return Table(values, names if header and len(names) == columns else None, delimiter)
+    names = [name.strip(PADDING) for name in header.lstrip("#/ ").split(delimiter)]
+    fits = header and len(names) == columns
+    return Table(
+        values, names if fits else None, delimiter, decimal_commas, header.strip(), first_line
+    )
 
 
 class _Lines:
@@ -72,7 +83,7 @@ class _Lines:
 
     def _read(self, file: Iterable[str]) -> Iterator[str]:
         for number, line in enumerate(file, 1):
-            if line.strip(_PADDING):
+            if line.strip(PADDING):
                 self.number, self.latest = number, line.rstrip(" \t\r\n;,")
                 yield self.latest
 

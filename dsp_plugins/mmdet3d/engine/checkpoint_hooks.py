@@ -13,6 +13,7 @@ from mmengine.hooks import CheckpointHook, Hook
 from ...checkpoint import RECORD_KEY, Checkpoint, to_plain
 from ...data import Preprocessing
 from ...data.io.files import visible_files
+from ..stock_data import stock_preprocessing
 from .training_hooks import TrainingDiverged
 
 WEIGHTS_NAME = "weights.safetensors"
@@ -28,7 +29,9 @@ class RecordHook(Hook):
             raise TrainingDiverged("The weights are no longer finite", runner)
         meta = checkpoint["meta"].get("dataset_meta", {})
         fields = meta.get("preprocessing")
-        preprocessing = Preprocessing.from_plain(fields) if fields else None
+        preprocessing = (
+            Preprocessing.from_plain(fields) if fields else stock_preprocessing(runner.cfg)
+        )
         described = Checkpoint.of(runner.bare_model, meta.get("classes", ()), preprocessing)
 
         hub = checkpoint["message_hub"]

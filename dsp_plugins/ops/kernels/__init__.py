@@ -2,14 +2,17 @@
 
 from types import ModuleType
 
+import torch
 from torch import Tensor
 
 from ...errors import InputError, check_choice
-from . import cpu, portable
+from . import cpu, exportable, portable
 
 
 def select(backend: str | None, like: Tensor) -> ModuleType:
     """The back end of that name, or else the default for the device of ``like``."""
+    if backend is None and torch.onnx.is_in_onnx_export():
+        return exportable
     if backend is None:
         return cpu if like.is_cpu else portable
     check_choice("backend", backend, ("numba", "torch", "torch_cluster"))

@@ -72,14 +72,11 @@ def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
 def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:
     mixes, total = weight.size(1), None
     for table, row in zip(tables, rows, strict=True):
-        if torch.onnx.is_in_onnx_export():  # ONNX would loop over the bags.
-            term = (weight[:, None] @ table[row]).squeeze(1)
-        else:
-            index = row[:, None] * mixes + torch.arange(mixes, device=row.device)
-            values = at_least_float32(table).flatten(0, 1)
-            term = F.embedding_bag(
-                index, values, mode="sum", per_sample_weights=weight.to(values.dtype)
-            )
+        index = row[:, None] * mixes + torch.arange(mixes, device=row.device)
+        values = at_least_float32(table).flatten(0, 1)
+        term = F.embedding_bag(
+            index, values, mode="sum", per_sample_weights=weight.to(values.dtype)
+        )
         total = term if total is None else total + term
     assert total is not None
     return total

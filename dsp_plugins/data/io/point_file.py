@@ -1,0 +1,113 @@
+"""What every reader returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+
+MAX_POINTS = 1_000_000_000
+Columns = Mapping[str, np.ndarray]
+
+# The spellings of the fields that have three columns. Names are compared in lower case.
+_VECTORS = {
+    "color": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue"],
+    "normal": ["nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz"],
+}
+
+
+@dataclass(frozen=True)
+class PointFile:
+    """A file's points, in its own order.
+
+    Attributes:
+        xyz: (N, 3) float64 positions; in metres where the file says what its unit is. A row may
+            be NaN.
+        columns: Every column, with the name and type that it has in the file.
+        faces: (F, 3) triangles, if it is a mesh.
+        copy_with: Writes the same file to a path, with further columns. A column that is in the
+            way is renamed as :func:`make_way` says. ``None`` if the format cannot hold them.
+    """
+
+    path: Path
+    xyz: np.ndarray
+    columns: Columns
+    faces: np.ndarray | None = None
+    copy_with: Callable[[Path, Columns], None] | None = None
+
+    @staticmethod
+    def of(
+        path: Path,
+        columns: Columns,
+        faces: np.ndarray | None = None,
+        copy_with: Callable[[Path, Columns], None] | None = None,
+    ) -> "PointFile":
+        """For columns that include x, y and z."""
+        named = {field_name(name): values for name, values in columns.items()}
+        if not set("xyz") <= set(named):
+            raise InputError(
+                f"{path}: has the columns {', '.join(columns)}, but not x, y and z. "
+                "Name them with --columns (columns= in Python)."
+            )
+        xyz = np.stack([named[axis] for axis in "xyz"], 1, dtype=np.float64)
+        return PointFile(path, xyz, columns, faces, copy_with)
+
+    @cached_property
+    def fields(self) -> dict[str, np.ndarray]:
+        """All but xyz, by :func:`field_name`, with ``"color"`` and ``"normal"`` as (N, 3)."""
+        fields: dict[str, np.ndarray] = {}
+        for name, values in self.columns.items():
+            fields.setdefault(field_name(name), values)
+        for vector, spellings in _VECTORS.items():
+            for names in map(str.split, spellings):
+                if set(names) <= set(fields):
+                    fields[vector] = np.stack([fields.pop(name) for name in names], 1)
+        return {name: values for name, values in fields.items() if name not in ("x", "y", "z")}
+
+
+def field_name(column: str) -> str:
+    """In lower case, without a unit or the prefix that CloudCompare adds."""
+    return column.partition("(")[0].partition("[")[0].strip().lower().removeprefix("scalar_")
+
+
+def make_way(names: Sequence[str], added: Columns) -> dict[str, str]:
+    """New names for the columns that ``added`` would overwrite: ``label`` is ``label_original``."""
+    taken, renamed = {*map(field_name, names), *added}, {}
+    for name in names:
+        if field_name(name) in added:
+            renamed[name] = f"{field_name(name)}_original"
+            while renamed[name] in taken:
+                renamed[name] += "_"
+            taken.add(renamed[name])
+    return renamed
+
+
+def extended(columns: Columns, added: Columns) -> dict[str, np.ndarray]:
+    renamed = make_way(list(columns), added)
+    return {renamed.get(name, name): values for name, values in columns.items()} | dict(added)
+
+
+def as_records(columns: Columns) -> np.ndarray:
+    dtype = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
+    records = np.empty(len(next(iter(columns.values()))), dtype)
+    for name, values in columns.items():
+        records[name] = values
+    return records
+
+
+def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def check_claim(path: Path, count: int, least_bytes: float) -> None:
+    """Refuses a header's count, before anything is allocated for it."""
+    if count < 0 or least_bytes > path.stat().st_size:
+        raise InputError(
+            f"{path}: is cut off. Its header promises {count:,} points, which do not fit in its "
+            f"{path.stat().st_size:,} bytes. Get the file again."
+        )
+    if count > MAX_POINTS:
+        raise InputError(f"{path}: has {count:,} points; the limit is {MAX_POINTS:,}. Split it.")

@@ -1,0 +1,36 @@
+"""What is traced for ONNX: the ``torch`` back end, but for what that cannot express well."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .cpu import sample  # One operator, which the exporter turns into one loop.
+from .portable import linear_segment_max, segment_max, squared_distance, weighted_gather
+
+__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+
+
+def search(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    radius: float,
+) -> tuple[Tensor, Tensor]:
+    """ONNX's TopK, unlike torch's, gives ties to the lower index."""
+    assert len(sizes) == 1, "Only a single cloud is exported."
+    distance, index = squared_distance(pos[None], query[:, None]).topk(
+        min(k, len(pos)), largest=False
+    )
+    inside = distance <= torch.tensor(radius, dtype=pos.dtype).square()
+    spare = (0, k - index.size(1))
+    return (F.pad(index, spare), F.pad(inside, spare)) if spare[1] else (index, inside)
+
+
+def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:
+    """An ``embedding_bag`` would become a loop over the edges."""
+    terms = [weight[:, None] @ t.index_select(0, row) for t, row in zip(tables, rows, strict=True)]
+    return sum(terms[1:], terms[0]).squeeze(1)
