@@ -4,7 +4,7 @@ PINS := -c constraints.txt
 DEMO := dspoint-small_1xb8-6e_generated-rooms
 MMDET3D := mmdet==3.3.0 mmdet3d==1.4.0 "nuscenes-devkit>=1.2" "numpy<2" "setuptools<80"
 
-.PHONY: demo test lint bench test-mmdet3d test-classic
+.PHONY: demo test lint bench test-mmdet3d test-classic test-gpu bench-gpu
 
 demo: .venv/.installed
 	$(BIN)/dsp train $(DEMO) --work-dir work_dirs/demo
@@ -23,6 +23,14 @@ lint: .venv/.installed
 bench: .venv/.installed
 	$(BIN)/pip install $(PINS) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# These two use the Python that you have, which needs only torch, PyG and Triton (and pytest).
+test-gpu:
+	$(PYTHON) -m pytest --gpu tests/gpu tests/ops tests/nn tests/models \
+		--ignore tests/ops/test_runtime.py
+
+bench-gpu:
+	DSP_CUDA_BACKEND=triton $(PYTHON) -m benchmarks gpu layers networks
 
 test-mmdet3d: .venv-mmdet3d/.installed
 	.venv-mmdet3d/bin/pytest -n 2 tests/openmmlab/real

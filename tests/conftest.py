@@ -9,6 +9,7 @@ OTHER_STACKS = [Path(__file__).parent / name for name in ("openmmlab/real", "clu
 
 
 def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="run on the GPU, and fail without one")
     parser.addoption("--every-stack", action="store_true", help="mmdet3d and torch-cluster too")
 
 
@@ -19,6 +20,11 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_data: reads the folder that DSP_DATA names")
     config.addinivalue_line("markers", "current_torch: for what the oldest torch cannot do")
+    config.addinivalue_line("markers", "gpu: runs only with --gpu")
+    if config.getoption("gpu"):
+        torch.set_default_device("cuda")
+    else:  # Triton reads this when it is imported.
+        os.environ["TRITON_INTERPRET"] = "1"
     if "PYTEST_XDIST_WORKER" in os.environ:  # The workers already fill the cores.
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
@@ -27,7 +33,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     unmet = {
         "real_data": not os.environ.get("DSP_DATA"),
-        "current_torch": torch.__version__ < "2.6",
+        "current_torch": torch.__version__ < "2.9",
+        "gpu": not config.getoption("gpu"),
     }
     left_out = {item for item in items if any(unmet.get(mark.name) for mark in item.iter_markers())}
     config.hook.pytest_deselected(items=list(left_out))

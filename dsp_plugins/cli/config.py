@@ -20,9 +20,10 @@ def run(args: argparse.Namespace) -> None:
         print(*packaged_configs(), sep="\n")
         return
     check_outputs([args.output] if args.output else [], [], args.force)
-    text = _find(args.name).read_text(encoding="utf-8")
-    if "_base_" in text:  # One that stands alone keeps its comments and variables.
-        text = load_config(args.name).pretty_text
+    path = _find(args.name)
+    # A template is written to be edited, so it keeps its comments and variables.
+    is_template = path.parent.name == "templates"
+    text = path.read_text(encoding="utf-8") if is_template else load_config(args.name).pretty_text
     if args.output:
         args.output.write_text(text, encoding="utf-8")
     else:

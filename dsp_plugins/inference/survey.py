@@ -11,6 +11,7 @@ from ..data.io.point_file import PointFile
 BLOCK_POINTS = 4096
 _LABEL_FIELDS = ("label", "class", "classification", "semantic", "segment")
 _MAX_CODES = 256
+_CELL_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,16 @@ class Survey:
 
 
 def _density(xyz: np.ndarray, extent: np.ndarray) -> float:
-    """Cells shrink towards a block's size, so that empty ground and strays do not count."""
-    side, density = float(extent[:2].max()) or 1.0, 0.0
-    for _ in range(6):
+    """Cells shrink until they hold few points, so that empty ground and strays do not count."""
+    side = widest = float(extent[:2].max()) or 1.0
+    while True:
         columns = Columns(xyz, extent[:2], side)
         counts = np.sort(columns.count(columns.occupied, 1))
-        density = counts[np.searchsorted(counts.cumsum(), len(xyz) / 2)] / side**2
-        finer = max((BLOCK_POINTS / density) ** 0.5, float(extent[:2].max()) / 1e9)
-        if finer > 0.7 * side:
-            break
+        typical = counts[np.searchsorted(counts.cumsum(), len(xyz) / 2)]
+        finer = side * (_CELL_POINTS / typical) ** 0.5
+        if finer > side / 2 or finer < widest / 1e9:
+            return typical / side**2
         side = finer
-    return density
 
 
 def _describe(values: np.ndarray) -> str:

@@ -1,6 +1,6 @@
 """Our heads, with their loss."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,6 +25,9 @@ class CrossEntropyHead(Configurable):
         ignore_index: The label that counts for nothing.
     """
 
+    class_weight: Tensor | None
+    register_buffer: Callable[..., None]
+
     def __init__(
         self,
         *args: Any,
@@ -35,13 +38,14 @@ class CrossEntropyHead(Configurable):
     ) -> None:
         super().__init__(*args, **kwargs)
         self.label_smoothing = label_smoothing
-        self.class_weight = class_weight
+        weight = None if class_weight is None else torch.tensor(class_weight, dtype=torch.float32)
+        self.register_buffer("class_weight", weight, persistent=False)
         self.ignore_index = ignore_index
 
     def cross_entropy(self, logits: Tensor, label: Tensor) -> Tensor:
         """The weighted mean over the labels that count. With none, a zero that backpropagates."""
         logits, counts = logits.float(), label != self.ignore_index
-        weight = None if self.class_weight is None else logits.new_tensor(self.class_weight)
+        weight = self.class_weight
         total = F.cross_entropy(
             logits,
             label,

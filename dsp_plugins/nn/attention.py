@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from ..errors import InputError
 from ..ops import Layout, dense_runs
+from ..ops.checks import worth_padding
 from .layer import Layer, Linear
 
 
@@ -24,15 +25,19 @@ def attend(
 ) -> Tensor:
     """softmax(QKᵀ/√d) V for each cloud and head, on packed (rows, C) tensors."""
     key_layout = key_layout or layout
-    outputs = []
-    for q, k, v in dense_runs((query, layout), (key, key_layout), (value, key_layout)):
-        if q.size(1) and k.size(1):
-            by_head = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (q, k, v))
-            q = F.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)  # type: ignore[call-arg]
-            outputs.append(q.flatten(0, 1))
-        else:
-            outputs.append(torch.zeros_like(q).flatten(0, 1))
-    return join_runs(outputs, query)
+    if worth_padding(query, layout, key_layout):
+        real = key_layout.pad(key.new_ones(len(key), dtype=torch.bool))[:, None, None]
+        padded = (layout.pad(query), key_layout.pad(key), key_layout.pad(value))
+        return layout.unpad(_attend_dense(padded, heads, real))
+    runs = dense_runs((query, layout), (key, key_layout), (value, key_layout))
+    return join_runs([_attend_dense(run, heads).flatten(0, 1) for run in runs], query)
+
+
+def _attend_dense(qkv: tuple[Tensor, ...], heads: int, mask: Tensor | None = None) -> Tensor:
+    if not qkv[0].size(1) or not qkv[1].size(1):
+        return torch.zeros_like(qkv[0])
+    q, k, v = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in qkv)
+    return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
 
 
 def join_runs(outputs: list[Tensor], empty: Tensor) -> Tensor:

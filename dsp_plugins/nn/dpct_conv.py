@@ -9,7 +9,7 @@ from torch_geometric.utils import softmax
 
 from ..errors import InputError, check_choice
 from ..ops import Layout, dense_runs
-from ..ops.checks import check_features
+from ..ops.checks import check_features, worth_padding
 from ..ops.precision import at_least_float32, without_autocast
 from .attention import attend, check_heads, join_runs
 from .layer import Linear, MessageLayer
@@ -89,15 +89,23 @@ class DPCTConv(MessageLayer):
         return out.flatten(1).to(qkv.dtype)
 
     def _among_channels(self, qkv: Tensor, layout: Layout) -> Tensor:
-        outputs = []
+        wide = at_least_float32(qkv)
         with without_autocast(qkv.device):  # A sum over a whole cloud overflows float16.
-            for (run,) in dense_runs((at_least_float32(qkv), layout)):
-                q, k, v = run.unflatten(2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
-                count = max(1, run.size(1)) if self.channel_reduce == "mean" else 1
-                affinity = q.mT @ k / (count * math.sqrt(q.size(3)))
-                out = v @ affinity.softmax(3).mT
-                outputs.append(out.transpose(1, 2).flatten(2).flatten(0, 1))
+            if worth_padding(qkv, layout):  # Rows of zeros add nothing to the sum.
+                sizes = layout.ptr.diff()[:, None, None, None]
+                return layout.unpad(self._mix_channels(layout.pad(wide), sizes)).to(qkv.dtype)
+            runs = dense_runs((wide, layout))
+            outputs = [
+                self._mix_channels(run, max(1, run.size(1))).flatten(0, 1) for (run,) in runs
+            ]
         return join_runs(outputs, qkv[:, : self.channels]).to(qkv.dtype)
+
+    def _mix_channels(self, qkv: Tensor, sizes: Tensor | int) -> Tensor:
+        q, k, v = qkv.unflatten(2, (3, self.heads, -1)).transpose(1, 3).unbind(2)
+        affinity = q.mT @ k / math.sqrt(q.size(3))
+        if self.channel_reduce == "mean":
+            affinity = affinity / sizes
+        return (v @ affinity.softmax(3).mT).transpose(1, 2).flatten(2)
 
     def __repr__(self) -> str:
         return f"DPCTConv({self.channels}, heads={self.heads})"

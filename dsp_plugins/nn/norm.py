@@ -5,7 +5,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..ops.checks import runs_eagerly_on_cpu
-from ..ops.kernels.cpu.norm import MeasuredNorm
 from ..ops.precision import at_least_float32
 
 
@@ -27,6 +26,8 @@ class BatchNorm(nn.BatchNorm1d):
         elif (
             runs_eagerly_on_cpu(x) and x.dtype == self.weight.dtype == at_least_float32(x[:0]).dtype
         ):
+            from ..ops.kernels.cpu.norm import MeasuredNorm  # A GPU needs no Numba.
+
             out, mean, var = MeasuredNorm.apply(x, self.weight, self.bias, self.eps, relu)
             self._track(mean, var, len(x))
             return out

@@ -12,7 +12,7 @@ from .interpolation import blend
 from .layout import Layout
 from .neighbours import Neighbours, search
 from .sampling import sample
-from .voxels import VoxelGrid
+from .voxels import Spheres, VoxelGrid
 
 Derived = TypeVar("Derived")
 
@@ -70,11 +70,13 @@ class Geometry:
 
     def grid(self, resolution: int, query: Optional["Geometry"] = None) -> VoxelGrid:
         """The grid around these points, holding them or else the query points."""
-        key = ("grid", resolution)
-        grid = self.shared(key, lambda: VoxelGrid.around(self.pos, self.layout, resolution))
-        if query is None or query is self:
-            return grid
-        return self.shared(key, lambda: grid.locate(query.pos, query.layout.batch), query)
+        points = self if query is None else query
+        spheres = self.shared("spheres", lambda: Spheres.around(self.pos, self.layout))
+        return self.shared(
+            ("grid", resolution),
+            lambda: VoxelGrid.of(points.pos, points.layout.batch, spheres, resolution),
+            query,
+        )
 
     def sample(self, num_samples: int | Sequence[int]) -> tuple["Geometry", Tensor]:
         """The farthest point sample of each cloud, and its rows in this geometry."""

@@ -67,6 +67,24 @@ class Layout:
         """This layout with the trailing empty clouds that a ``batch`` vector cannot express."""
         return Layout(self.sizes + (0,) * (num_clouds - self.num_clouds), self.device)
 
+    @property
+    def pads_cheaply(self) -> bool:
+        """Whether no cloud is empty, and padding all to one size at most quadruples the rows."""
+        sizes = self.sizes or (0,)
+        return min(sizes) > 0 and len(sizes) * max(sizes) <= 4 * sum(sizes)
+
+    def pad(self, x: Tensor, fill: float = 0) -> Tensor:
+        """(P, C) rows as (clouds, largest size, C)."""
+        padded = x.new_full((self.num_clouds, max(self.sizes), *x.shape[1:]), fill)
+        return padded.index_put(self._places(), x)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        return padded[self._places()]
+
+    def _places(self) -> tuple[Tensor, Tensor]:
+        batch = self.batch
+        return batch, torch.arange(len(batch), device=self.device) - self.ptr[batch]
+
     def mean(self, x: Tensor) -> Tensor:
         """The mean row of each cloud, and zeros for an empty one."""
         if self.is_dense and self.sizes[0]:

@@ -27,17 +27,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         or not torch.backends.mkldnn.is_available()
     ):
         return F.linear(x, weight, bias)
-    return _Product.apply(x, weight, bias)
+    return (_Product.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        out = F.conv2d(_as_image(x), weight[:, :, None, None], bias)
-        return (
-            out.permute(0, 2, 3, 1).reshape(len(x), -1).detach()
-        )  # No view, so it may be changed.
+        return _convolve(x, weight, bias).detach()  # No view, so that it may be changed in place.
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -57,6 +54,11 @@ def outer_sum(a: Tensor, b: Tensor) -> Tensor:
         return a.T @ b
     shape = (a.size(1), b.size(1), 1, 1)
     return torch.nn.grad.conv2d_weight(_as_image(b), shape, _as_image(a)).flatten(1)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    out = F.conv2d(_as_image(x), weight[:, :, None, None], bias)
+    return out.permute(0, 2, 3, 1).reshape(len(x), -1)
 
 
 def _as_image(x: Tensor) -> Tensor:

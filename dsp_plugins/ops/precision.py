@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 from torch import Tensor
 
+_AUTOCAST_BY_DEVICE = torch.__version__ >= "2.4"
+
 
 def at_least_float32(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
@@ -22,6 +24,6 @@ def without_autocast(device: torch.device) -> AbstractContextManager:
 
 
 def autocasts_on_cpu() -> bool:
-    if torch.__version__ < "2.4":
-        return torch.is_autocast_cpu_enabled()
-    return torch.is_autocast_enabled("cpu")
+    return (
+        torch.is_autocast_enabled("cpu") if _AUTOCAST_BY_DEVICE else torch.is_autocast_cpu_enabled()
+    )

@@ -14,6 +14,23 @@ from .precision import at_least_float32, widest_float
 
 
 @dataclass(frozen=True)
+class Spheres:
+    """The (B, 3) mean position of each cloud, and the (B, 1) largest distance from it."""
+
+    centre: Tensor
+    radius: Tensor
+
+    @staticmethod
+    def around(pos: Tensor, layout: Layout) -> "Spheres":
+        # In float32, the order of summation would move points across cell borders.
+        pos, batch = widest_float(pos.detach()), layout.batch
+        centre = layout.mean(pos)
+        distance = (pos - centre[batch]).norm(dim=1)
+        radius = distance.new_zeros(len(centre)).scatter_reduce(0, batch, distance, "amax")
+        return Spheres(centre, radius.where(radius > 0, 1)[:, None])
+
+
+@dataclass(frozen=True)
 class VoxelGrid:
     """Where points fall in their cloud's grid of r³ cells. Positions get no gradient from it.
 
@@ -21,38 +38,26 @@ class VoxelGrid:
 
     Attributes:
         resolution: r.
-        centre: (B, 3) mean position of each cloud.
-        radius: (B, 1) largest distance from it.
+        num_clouds: B.
         coordinates: (P, 3) position of each point in cells, from 0 to r − 1.
         batch: (P,) cloud of each point.
         cell: (P,) row of each point's cell.
     """
 
     resolution: int
-    centre: Tensor
-    radius: Tensor
+    num_clouds: int
     coordinates: Tensor
     batch: Tensor
     cell: Tensor
 
     @staticmethod
-    def around(pos: Tensor, layout: Layout, resolution: int) -> "VoxelGrid":
-        """:func:`voxel_grid` for points whose values and layout are already checked."""
+    def of(pos: Tensor, batch: Tensor, spheres: Spheres, resolution: int) -> "VoxelGrid":
+        """Places checked points, which need not be those that the spheres were drawn around."""
         check_positive(resolution=resolution)
-        # In float32, the order of summation would move points across cell borders.
-        pos, batch = widest_float(pos.detach()), layout.batch
-        centre = layout.mean(pos)
-        distance = (pos - centre[batch]).norm(dim=1)
-        radius = distance.new_zeros(len(centre)).scatter_reduce(0, batch, distance, "amax")
-        return _place(pos, batch, centre, radius.where(radius > 0, 1)[:, None], resolution)
-
-    def locate(self, pos: Tensor, batch: Tensor) -> "VoxelGrid":
-        """The same cells, with other points in them: for reading out after downsampling."""
-        return _place(widest_float(pos.detach()), batch, self.centre, self.radius, self.resolution)
-
-    @property
-    def num_clouds(self) -> int:
-        return len(self.centre)
+        unit = (widest_float(pos.detach()) - spheres.centre[batch]) / (2 * spheres.radius)[batch]
+        coordinates = (resolution * (unit + 0.5)).clamp(0, resolution - 1)
+        cell = _cell_row(coordinates.round().long(), batch, resolution)
+        return VoxelGrid(resolution, len(spheres.centre), coordinates, batch, cell)
 
     @property
     def cell_layout(self) -> Layout:
@@ -91,22 +96,13 @@ def voxel_grid(
     """Lays ``resolution``³ cells over the cube around each cloud's bounding sphere."""
     layout = checked_layout(pos, batch, sizes)
     check_xyz(pos)
-    return VoxelGrid.around(pos, layout, resolution)
+    return VoxelGrid.of(pos, layout.batch, Spheres.around(pos, layout), resolution)
 
 
 def cell_indices(resolution: int, device: torch.device) -> Tensor:
     """The (r³, 3) integer coordinates of one cloud's cells, in the order of their rows."""
     steps = torch.arange(resolution, device=device)
     return torch.stack(torch.meshgrid(steps, steps, steps, indexing="ij"), 3).flatten(0, 2)
-
-
-def _place(
-    pos: Tensor, batch: Tensor, centre: Tensor, radius: Tensor, resolution: int
-) -> VoxelGrid:
-    unit = (pos - centre[batch]) / (2 * radius)[batch] + 0.5
-    coordinates = (resolution * unit).clamp(0, resolution - 1)
-    cell = _cell_row(coordinates.round().long(), batch, resolution)
-    return VoxelGrid(resolution, centre, radius, coordinates, batch, cell)
 
 
 def _cell_row(cell: Tensor, batch: Tensor, resolution: int) -> Tensor:

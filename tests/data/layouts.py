@@ -3,6 +3,10 @@
 import h5py
 import numpy as np
 
+from dsp_plugins.data.io.ply import write_ply
+
+TETRAHEDRON = "OFF\n4 4 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 2 1\n3 0 1 3\n3 0 3 2\n3 1 2 3\n"
+
 
 def write_modelnet(root, names):
     (root / "shape_names.txt").write_text("\n".join(names))
@@ -33,6 +37,28 @@ def write_rooms(root):
         np.save(root / f"Area_{area}_office_1.npy", room(area))
 
 
+def write_scan(path, table):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    small = table[:, 3:].astype(np.uint8)
+    names = ["x", "y", "z", "red", "green", "blue", "label"]
+    write_ply(path, dict(zip(names, [*table[:, :3].T, *small.T], strict=True)), None)
+
+
+def write_scans(root):
+    for number, split in enumerate(("train", "val")):
+        table = room(number)
+        table[:, 6] %= 3
+        write_scan(root / split / "scan.ply", table)
+
+
+def write_shapes(root, layout="{split}/{name}"):
+    for split in ("train", "val"):
+        chairs, tables = (root / layout.format(split=split, name=n) for n in ("chair", "table"))
+        write_scan(chairs / f"{split}.ply", room())
+        tables.mkdir(parents=True, exist_ok=True)
+        (tables / f"{split}.off").write_text(TETRAHEDRON)
+
+
 def write_dataset_for(dataset, root):
     """Writes what a data set's config wants to read, and returns the options that point at it."""
     if dataset["type"].startswith("Generated"):
@@ -40,5 +66,10 @@ def write_dataset_for(dataset, root):
     if dataset["type"] == "ModelNet":
         write_modelnet(root, dataset.get("classes") or [f"class{n}" for n in range(40)])
     else:
-        {"ShapeNetPart": write_cars, "S3DIS": write_rooms}[dataset["type"]](root)
+        {
+            "ShapeNetPart": write_cars,
+            "S3DIS": write_rooms,
+            "SceneFolder": write_scans,
+            "ShapeFolder": write_shapes,
+        }[dataset["type"]](root)
     return {"data_root": str(root)}

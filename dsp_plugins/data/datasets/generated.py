@@ -81,7 +81,7 @@ class GeneratedRooms(SceneDataset):
         pipeline: Sequence[Transform] = (),
     ) -> None:
         preprocessing = Preprocessing(num_points, block_size=block_size)
-        density = num_points / block_size**2
+        density = 4 * num_points / block_size**2  # Enough to fill any block, and for a picture.
         rooms = (generate_room(_generator(split, number), density) for number in range(size))
         scenes = [
             Scene(xyz, {}, preprocessing, label, f"room_{number}")

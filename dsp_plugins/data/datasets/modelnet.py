@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import h5py
 import numpy as np
 import torch
 from tqdm import tqdm
@@ -82,6 +81,8 @@ class ModelNet(PointDataset):
 def _read_shards(
     root: Path, split: str, classes: Sequence[str] | None, num_points: int, width: int
 ) -> _Shapes:
+    import h5py
+
     known = read_names(root / "shape_names.txt")
     names = choose_names(classes, known, root)
     renumber = np.array([names.index(name) if name in names else -1 for name in known])

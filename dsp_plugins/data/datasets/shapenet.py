@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import h5py
 import numpy as np
 import torch
 from tqdm import tqdm
@@ -140,6 +139,8 @@ class ShapeNetPart(PointDataset):
 
 
 def _read_shards(paths: Sequence[Path]) -> Iterator[_Shape]:
+    import h5py
+
     for path in paths:
         with reading(path, "an HDF5 shard with 'data', 'label' and 'pid'"), h5py.File(path) as file:
             points, categories, parts = file["data"][:], file["label"][:].ravel(), file["pid"][:]

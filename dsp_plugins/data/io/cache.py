@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from .files import atomic_write, reading
 
@@ -17,6 +16,8 @@ def cached_array(
     folder: str | Path | None,
 ) -> np.ndarray:
     """``make()``, from ``folder`` or the user's cache unless a source or the recipe has changed."""
+    from platformdirs import user_cache_path
+
     stamps = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sources]
     digest = hashlib.sha256(repr((recipe, stamps)).encode()).hexdigest()
     path = Path(folder or user_cache_path("dsp_plugins") / "data") / f"{digest[:32]}.npy"

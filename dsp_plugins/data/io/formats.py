@@ -12,7 +12,7 @@ from .las import read_las
 from .mesh import read_mesh
 from .pcd import read_pcd
 from .ply import read_ply, write_ply
-from .point_file import Columns, PointFile, extended
+from .point_file import Columns, PointFile, extended, field_name
 from .text import read_text, write_text
 
 _TEXT = (".xyz", ".pts", ".txt", ".csv")
@@ -78,6 +78,7 @@ def writer_for(points: PointFile, path: Path) -> Callable[[Columns], None]:
 def _scalars(columns: Columns) -> dict[str, np.ndarray]:
     scalars = {}
     for name, values in columns.items():
+        name = field_name(name) if field_name(name) in ("x", "y", "z") else name
         parts = values.reshape(len(values), -1).T
         names = {"color": ("red", "green", "blue"), "normal": ("nx", "ny", "nz")}.get(name, ())
         if len(names) != len(parts):

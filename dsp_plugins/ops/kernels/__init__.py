@@ -1,27 +1,51 @@
 """The back ends. Each has the same functions, which take arguments that are already checked."""
 
+import os
 from types import ModuleType
 
 import torch
 from torch import Tensor
 
 from ...errors import InputError, check_choice
-from . import cpu, exportable, portable
+from . import portable
+
+# Triton becomes the default once its kernels have passed the suite on a real GPU.
+CUDA_DEFAULT = os.environ.get("DSP_CUDA_BACKEND", "torch")
+
+
+def default_for(like: Tensor) -> str:
+    return "numba" if like.is_cpu else CUDA_DEFAULT if like.is_cuda else "torch"
 
 
 def select(backend: str | None, like: Tensor) -> ModuleType:
-    """The back end of that name, or else the default for the device of ``like``."""
+    """The back end of that name, or else the default. Each is imported on first use."""
     if backend is None and torch.onnx.is_in_onnx_export():
+        from . import exportable
+
         return exportable
-    if backend is None:
-        return cpu if like.is_cpu else portable
-    check_choice("backend", backend, ("numba", "torch", "torch_cluster"))
-    if backend == "numba" and not like.is_cpu:
-        raise InputError(f"The numba back end cannot run on {like.device}: use backend='torch'.")
-    if backend == "torch_cluster":
-        try:
-            from . import cluster
-        except ImportError as error:
-            raise InputError(f'{error}. In a clone, run: pip install ".[cluster]"') from error
+    backend = backend or default_for(like)
+    check_choice("backend", backend, ("numba", "torch", "triton", "torch_cluster"))
+    if backend == "torch":
+        return portable
+    runs_here = {
+        "numba": like.is_cpu,
+        "triton": like.is_cuda or os.environ.get("TRITON_INTERPRET") == "1",
+    }
+    if not runs_here.get(backend, True):
+        raise InputError(
+            f"The {backend} back end cannot run on {like.device}: use backend='torch'."
+        )
+    try:
+        if backend == "numba":
+            from . import cpu
+
+            return cpu
+        if backend == "triton":
+            from . import gpu
+
+            return gpu
+        from . import cluster
+
         return cluster
-    return cpu if backend == "numba" else portable
+    except ImportError as error:
+        raise InputError(f"{error}. Run: pip install {backend.replace('_', '-')}") from error

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..checks import worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
 
@@ -23,13 +24,19 @@ def search(
     index = torch.zeros(len(query), k, dtype=torch.long, device=pos.device)
     mask = torch.zeros_like(index, dtype=torch.bool)
     source, target = Layout(tuple(sizes), pos.device), Layout(tuple(query_sizes), pos.device)
+    limit = pos.new_full((), radius).square()
+    if worth_padding(pos, source, target) and max(sizes) >= k:
+        distance, nearest = _nearest(source.pad(pos, torch.inf), target.pad(query), k)
+        first, size = source.ptr[:-1, None, None], source.ptr.diff()[:, None, None]
+        inside = (distance <= limit) & (nearest < size)
+        return target.unpad(nearest * inside + first), target.unpad(inside)
     row = torch.arange(len(pos), device=pos.device)
     for points, rows, queries, run_index, run_mask in dense_runs(
         (pos, source), (row, source), (query, target), (index, target), (mask, target)
     ):
         if found := min(k, points.size(1)):
             distance, nearest = _nearest(points, queries, found)
-            inside = distance <= pos.new_full((), radius).square()
+            inside = distance <= limit
             run_index.copy_(F.pad(nearest * inside, (0, k - found)) + rows[:, :1, None])
             run_mask[..., :found] = inside
     return index, mask
@@ -39,20 +46,15 @@ def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
     if not len(pos):
         return torch.zeros(0, dtype=torch.long, device=pos.device)
     layout = Layout(tuple(size for size in sizes if size), pos.device)
-    first, size = layout.ptr[:-1, None], layout.ptr.diff()[:, None]
-    slot = torch.arange(max(sizes), device=pos.device)
-    points = pos[first + slot.minimum(size - 1)]
+    points, gap = layout.pad(pos), layout.pad(torch.full_like(pos[:, 0], torch.inf), -1)
     picked = [farthest_from_centroid(pos, layout)[:, None]]
-    gap = torch.full_like(points[..., 0], torch.inf).masked_fill(slot >= size, -1)
     for _ in range(max(counts) - 1):
         latest = points.gather(1, picked[-1][..., None].expand(-1, -1, 3))
         gap = gap.minimum(squared_distance(points, latest)).scatter(1, picked[-1], -1)
         picked.append(gap.argmax(1, keepdim=True))
-    index = torch.cat(picked, 1) + first
+    index = torch.cat(picked, 1) + layout.ptr[:-1, None]
     kept = Layout(tuple(count for count in counts if count), pos.device)
-    if kept.is_dense:
-        return index.flatten()
-    return index[kept.batch, torch.arange(sum(counts), device=pos.device) - kept.ptr[kept.batch]]
+    return index.flatten() if kept.is_dense else kept.unpad(index)
 
 
 def farthest_from_centroid(pos: Tensor, layout: Layout) -> Tensor:

@@ -8,9 +8,10 @@ from pathlib import Path
 import mmdet3d
 import numpy as np
 
-from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins import load_predictor
 from dsp_plugins.cli import main
-from tests.data.layouts import write_rooms
+from dsp_plugins.data import Preprocessing
+from tests.data.layouts import room, write_rooms, write_scans
 from tests.helpers import CONFIGS
 from tests.openmmlab.runs import as_flags, runner_for
 
@@ -46,7 +47,16 @@ def test_our_config_trains_resumes_and_tests(project):
     assert "resumed epoch: 1" in resumed
     assert 0 <= miou(tested) <= 1
     assert 0 <= miou(resumed) <= 1
-    assert Checkpoint.load(project / "run/epoch_2.pth").class_names[0] == "ceiling"
+    predict, table = load_predictor(project / "run/epoch_2.pth"), room()
+    assert predict.preprocessing == Preprocessing(4096, ("color", "room_xyz"), 1.0)
+    assert predict(table[:, :3], table[:, 3:6]).class_names[0] == "ceiling"
+
+
+def test_a_folder_of_scans_under_encoder_decoder(project):
+    write_scans(project / "data/my_scans")
+    config = CONFIGS / "templates/my-scans-mmdet3d.py"
+    assert 0 <= miou(script("train", project, config, "--work-dir", "run", *as_flags(QUICK))) <= 1
+    assert load_predictor(project / "run/weights.safetensors").preprocessing.features == ("color",)
 
 
 def test_weights_pass_both_ways_between_mmdet3d_and_mmengine_alone(project):

@@ -14,7 +14,7 @@ from torch import Tensor
 from ....errors import InputError
 from ...precision import at_least_float32
 
-_MIN_WORK_PER_THREAD = 1 << 18  # Arithmetic that takes longer than waking a thread.
+_MIN_WORK_PER_THREAD = 1 << 21  # Arithmetic that takes longer than waking a thread.
 
 _library = torch.library.Library("dsp_plugins", "DEF")
 

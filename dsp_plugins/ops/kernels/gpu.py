@@ -1,0 +1,209 @@
+"""The ``triton`` back end. Its kernels compile on first use, so installing needs no compiler."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ..layout import Layout
+from .portable import (
+    farthest_from_centroid,
+    linear_segment_max,
+    mix_rows,
+    segment_max,
+    weighted_gather,
+)
+
+__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+
+_QUERIES, _POINTS = 32, 128  # The tile of distances that a search holds at once.
+_MAX_SLOTS = 128  # Neighbours found in one pass over the cloud.
+_MAX_REGISTER_POINTS = 8192
+_NOBODY = tl.constexpr(2**31 - 1)
+_OPTIONS = {"enable_fp_fusion": False}  # So that distances round as on the other back ends.
+
+
+def search(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    radius: float,
+) -> tuple[Tensor, Tensor]:
+    index = torch.zeros(len(query), k, dtype=torch.long, device=pos.device)
+    mask = torch.zeros_like(index, dtype=torch.bool)
+    if len(pos) and len(query):
+        tiles = triton.cdiv(max(query_sizes), _QUERIES)
+        ptr, query_ptr = (Layout(tuple(each), pos.device).ptr for each in (sizes, query_sizes))
+        with _on(pos.device):
+            search_kernel[(len(sizes) * tiles,)](
+                pos.contiguous(), ptr, query.contiguous(), query_ptr,
+                pos.new_full((1,), radius).square(), index, mask, k, tiles,
+                DIMS=pos.size(1), QUERIES=_QUERIES, POINTS=_POINTS,
+                SLOTS=min(triton.next_power_of_2(k), _MAX_SLOTS), **_OPTIONS,
+            )  # fmt: skip
+    return index, mask
+
+
+def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
+    picked = torch.empty(sum(counts), dtype=torch.long, device=pos.device)
+    if len(pos):
+        layout, kept = (Layout(tuple(filter(None, each)), pos.device) for each in (sizes, counts))
+        block = min(triton.next_power_of_2(max(sizes)), _MAX_REGISTER_POINTS)
+        with _on(pos.device):
+            sample_kernel[(layout.num_clouds,)](
+                pos.contiguous(), layout.ptr, farthest_from_centroid(pos, layout),
+                torch.full_like(pos[:, 0], torch.inf).contiguous(), kept.ptr, picked,
+                BLOCK=block, num_warps=max(1, min(16, block // 256)), **_OPTIONS,
+            )  # fmt: skip
+    return picked
+
+
+def _on(device: torch.device) -> AbstractContextManager:
+    """Triton launches on the current GPU, whichever holds the tensors."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+
+
+@triton.jit
+def search_kernel(
+    pos: tl.tensor,
+    ptr: tl.tensor,
+    query: tl.tensor,
+    query_ptr: tl.tensor,
+    squared_radius: tl.tensor,
+    index: tl.tensor,
+    mask: tl.tensor,
+    k: tl.tensor,
+    tiles: tl.tensor,
+    DIMS: tl.constexpr,
+    QUERIES: tl.constexpr,
+    POINTS: tl.constexpr,
+    SLOTS: tl.constexpr,
+):
+    """Each query keeps its best points so far, unsorted, and swaps better ones in for the worst."""
+    cloud = tl.program_id(0) // tiles
+    first = tl.load(ptr + cloud)
+    size = (tl.load(ptr + cloud + 1) - first).to(tl.int32)
+    q = tl.load(query_ptr + cloud) + tl.program_id(0) % tiles * QUERIES + tl.arange(0, QUERIES)
+    live = q < tl.load(query_ptr + cloud + 1)
+    size = size * tl.max(live.to(tl.int32), 0)
+    spare = tl.where(size > 0, first, 0)
+    slot, limit = tl.arange(0, SLOTS)[None, :], tl.load(squared_radius)
+
+    # The last neighbour written. A large k takes several passes, each going on from there.
+    last = tl.full((QUERIES,), -1, limit.dtype)
+    last_row = tl.zeros((QUERIES,), tl.int32)
+    for written in range(0, k, SLOTS):
+        # A slot starts at the ball's edge, with a row that loses to every real one.
+        wanted = live[:, None] & (written + slot < k)
+        best = tl.where(wanted, limit, -1.0).to(limit.dtype)
+        best_row = tl.broadcast_to(-slot + (_NOBODY - 1), (QUERIES, SLOTS))
+        for start in range(0, size, POINTS):
+            row = start + tl.arange(0, POINTS)
+            gap = tl.zeros((QUERIES, POINTS), limit.dtype)
+            for axis in range(DIMS):
+                point = tl.load(pos + (first + row) * DIMS + axis, row < size, 0)
+                offset = point[None, :] - tl.load(query + q * DIMS + axis, live, 0)[:, None]
+                gap += offset * offset
+            fresh = _precedes(last[:, None], last_row[:, None], gap, row[None, :])
+            rows = tl.where(fresh & (row < size)[None, :], row[None, :], _NOBODY)
+            gap = tl.where(rows < _NOBODY, gap, float("inf"))
+            improving = size > 0
+            while improving:
+                near, near_row = _first(gap, rows)
+                worst = tl.max(best, 1)
+                worst_row = tl.max(tl.where(best == worst[:, None], best_row, -1), 1)
+                better = _precedes(near, near_row, worst, worst_row)
+                replaced = better[:, None] & (best_row == worst_row[:, None])
+                best = tl.where(replaced, near[:, None], best)
+                best_row = tl.where(replaced, near_row[:, None], best_row)
+                gap = tl.where(rows == near_row[:, None], float("inf"), gap)
+                rows = tl.where(rows == near_row[:, None], _NOBODY, rows)
+                improving = tl.max(better.to(tl.int32), 0) > 0
+
+        best_row = tl.where(best_row < size, best_row, _NOBODY)
+        best = tl.where(best_row < size, best, float("inf"))
+        for place in range(written, tl.minimum(written + SLOTS, k)):
+            last, last_row = _first(best, best_row)
+            tl.store(
+                index + q * k + place, tl.where(last_row < size, first + last_row, spare), live
+            )
+            tl.store(mask + q * k + place, last_row < size, live)
+            best = tl.where(best_row == last_row[:, None], float("inf"), best)
+            best_row = tl.where(best_row == last_row[:, None], _NOBODY, best_row)
+
+
+@triton.jit
+def _precedes(gap: tl.tensor, row: tl.tensor, other_gap: tl.tensor, other_row: tl.tensor):
+    return (gap < other_gap) | ((gap == other_gap) & (row < other_row))
+
+
+@triton.jit
+def _first(gap: tl.tensor, rows: tl.tensor):
+    """Each query's smallest gap, and the lowest row that has it."""
+    least = tl.min(gap, 1)
+    return least, tl.min(tl.where(gap == least[:, None], rows, _NOBODY), 1)
+
+
+@triton.jit
+def sample_kernel(
+    pos: tl.tensor,
+    ptr: tl.tensor,
+    starts: tl.tensor,
+    gaps: tl.tensor,
+    picked_ptr: tl.tensor,
+    picked: tl.tensor,
+    BLOCK: tl.constexpr,
+):
+    """One program samples a whole cloud. Its first block of points stays in registers."""
+    cloud = tl.program_id(0)
+    first = tl.load(ptr + cloud)
+    size = (tl.load(ptr + cloud + 1) - first).to(tl.int32)
+    pos, gaps = pos + 3 * first, gaps + first
+    row = tl.arange(0, BLOCK)
+    x, y, z = _load_xyz(pos, row, row < size)
+    gap = tl.load(gaps + row, row < size, -1)
+
+    latest = tl.load(starts + cloud).to(tl.int32)
+    for place in range(tl.load(picked_ptr + cloud), tl.load(picked_ptr + cloud + 1)):
+        tl.store(picked + place, first + latest)
+        gap = _narrow(gap, x, y, z, row, pos, latest)
+        record, leader = tl.max(gap, 0, return_indices=True)
+        for start in range(BLOCK, size, BLOCK):
+            rows = start + row
+            more_x, more_y, more_z = _load_xyz(pos, rows, rows < size)
+            more = _narrow(
+                tl.load(gaps + rows, rows < size, -1), more_x, more_y, more_z, rows, pos, latest
+            )
+            tl.store(gaps + rows, more, rows < size)
+            tl.debug_barrier()
+            largest, at = tl.max(more, 0, return_indices=True)
+            leader = tl.where(largest > record, start + at, leader)
+            record = tl.maximum(largest, record)
+        latest = leader
+
+
+@triton.jit
+def _load_xyz(pos: tl.tensor, row: tl.tensor, real: tl.tensor):
+    at = pos + 3 * row.to(tl.int64)
+    return tl.load(at, real, 0), tl.load(at + 1, real, 0), tl.load(at + 2, real, 0)
+
+
+@triton.jit
+def _narrow(
+    gap: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+    z: tl.tensor,
+    row: tl.tensor,
+    pos: tl.tensor,
+    latest: tl.tensor,
+):
+    """The squared distances to the nearest sample, once ``latest`` is one; −1 for samples."""
+    at = pos + 3 * latest.to(tl.int64)
+    dx, dy, dz = x - tl.load(at), y - tl.load(at + 1), z - tl.load(at + 2)
+    return tl.where(row == latest, -1.0, tl.minimum(gap, dx * dx + dy * dy + dz * dz))
