@@ -74,7 +74,9 @@ def run(args: argparse.Namespace) -> None:
 
     rows = TABLES[args.table]
     results = [_train_and_test(base, row) for row in rows]
-    columns = {f"ours: {name}": [result[name] for result in results] for name in results[0]}
+    columns: dict[str, list] = {
+        f"ours: {name}": [result[name] for result in results] for name in results[0]
+    }
     columns["paper: accuracy on ModelNet40"] = [row.published for row in rows]
     if is_main_process():
         print(format_table(args.table, [row.name for row in rows], columns))

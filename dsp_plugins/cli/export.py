@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
             from ..inference.onnx_export import export_onnx
         except ImportError as error:
             raise InputError(f'{error}. For ONNX, run in a clone: pip install ".[onnx]"') from error
-        points = args.points or (checkpoint.preprocessing and checkpoint.preprocessing.num_points)
-        check_positive(points=points or 0)
+        points = args.points or getattr(checkpoint.preprocessing, "num_points", 1024)
+        check_positive(points=points)
         difference = export_onnx(checkpoint, output, points)
         print(
             f"Wrote {output}. On another cloud, ONNX Runtime is within {difference:.0e} of torch."

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from .checks import runs_eagerly_on_cpu
 from .precision import autocasts_on_cpu
@@ -53,7 +54,7 @@ def outer_sum(a: Tensor, b: Tensor) -> Tensor:
     if not runs_eagerly_on_cpu(a) or a.dtype != torch.float32 or a.size(1) * b.size(1) < 2048:
         return a.T @ b
     shape = (a.size(1), b.size(1), 1, 1)
-    return torch.nn.grad.conv2d_weight(_as_image(b), shape, _as_image(a)).flatten(1)
+    return conv2d_weight(_as_image(b), shape, _as_image(a)).flatten(1)
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -53,7 +53,7 @@ def read_bin(path: Path, names: Sequence[str] | None) -> PointFile:
         count, spare = divmod(path.stat().st_size, 4 * width)
         check_claim(path, count, 0)
         table = np.fromfile(path, "<f4", count * width).reshape(-1, width)
-    within_unit = ((table >= 0) & (table <= 1)).all(0)
+    within_unit = np.asarray(((table >= 0) & (table <= 1)).all(0))
     if spare or (names is None and count and (not within_unit[3] or within_unit.all())):
         raise InputError(
             f"{path}: is not rows of float32 {' '.join(names or _KITTI)}. Name its columns with "

@@ -76,7 +76,8 @@ def writer_for(points: PointFile, path: Path) -> Callable[[Columns], None]:
 
 
 def _scalars(columns: Columns) -> dict[str, np.ndarray]:
-    scalars = {}
+    scalars: dict[str, np.ndarray] = {}
+    names: tuple[str, ...]
     for name, values in columns.items():
         name = field_name(name) if field_name(name) in ("x", "y", "z") else name
         parts = values.reshape(len(values), -1).T

@@ -28,7 +28,7 @@ def _read_obj(path: Path) -> tuple[np.ndarray, np.ndarray]:
         kept = (line.strip() for line in lines if line.split(None, 1)[:1] in (["v"], ["f"]))
         text = re.sub(r"/\S*", "", "\n".join(kept))
         loaded = load_obj(StringIO(text), maintain_order=True, skip_materials=True)
-        mesh = next(iter(loaded["geometry"].values()), {}) if "geometry" in loaded else loaded
+        mesh: dict = next(iter(loaded["geometry"].values()), {}) if "geometry" in loaded else loaded
     columns = [mesh[key] for key in ("vertices", "vertex_colors") if mesh.get(key) is not None]
     return np.hstack(columns or [np.zeros((0, 3))]), _triangles(mesh.get("faces", ()))
 

@@ -4,12 +4,13 @@ import pytest
 import torch
 from mmdet3d.registry import MODELS
 from mmdet3d.structures import Det3DDataSample, PointData
-from mmengine.config import Config
+from mmengine.config import Config, ConfigDict
 from mmengine.hub import get_config
 from mmengine.registry import DefaultScope
 
 import dsp_plugins.mmdet3d  # noqa: F401
 from tests.helpers import CONFIGS, assert_finite_with_gradients
+from tests.manual import PAGES, needs_mmdet3d, snippets
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +20,7 @@ def _in_mmdet3d():
 
 
 def stock_model(name, **changes):
-    return MODELS.build(get_config(f"mmdet3d::{name}").model | changes)
+    return MODELS.build(ConfigDict({**get_config(f"mmdet3d::{name}").model, **changes}))
 
 
 def loss_of(model, channels):
@@ -89,3 +90,14 @@ def test_groupfree3d_reads_our_seeds():
     maps = model.extract_feat({"points": list(torch.rand(2, 400, 3))})
     _, features, _ = model.bbox_head._extract_input(maps)
     assert model.bbox_head.points_obj_cls(features).shape == (2, 1, 256)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [text for page in PAGES for _, text in snippets(page) if needs_mmdet3d(text)],
+    ids=lambda text: text.split()[1],
+)
+def test_the_manuals_configs_build(text, tmp_path):
+    (tmp_path / "config.py").write_text(text)
+    model = MODELS.build(Config.fromfile(tmp_path / "config.py").model)
+    assert any(type(part).__module__.startswith("dsp_plugins") for part in model.children())

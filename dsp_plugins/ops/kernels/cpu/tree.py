@@ -157,7 +157,8 @@ def _halve(column: np.ndarray, first: int, size: int, rank: int, keys: np.ndarra
             keys[place], keys[split] = keys[split], key
             split += np.uint64(key < pivot)
         keys[last], keys[split] = keys[split], pivot
-        begin, end = (np.int64(split) + 1, end) if split < rank else (begin, np.int64(split))
+        landed = int(np.int64(split))
+        begin, end = (landed + 1, end) if landed < rank else (begin, landed)
 
 
 @kernel()
