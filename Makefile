@@ -4,7 +4,7 @@ PINS := -c constraints.txt
 DEMO := dspoint-small_1xb8-6e_generated-rooms
 MMDET3D := mmdet==3.3.0 mmdet3d==1.4.0 "nuscenes-devkit>=1.2" "numpy<2" "setuptools<80"
 
-.PHONY: demo test lint bench test-mmdet3d test-classic test-gpu bench-gpu
+.PHONY: demo test lint bench bench-mmdet3d test-mmdet3d test-classic test-gpu bench-gpu
 
 demo: .venv/.installed
 	$(BIN)/dsp train $(DEMO) --work-dir work_dirs/demo
@@ -23,6 +23,12 @@ lint: .venv/.installed
 bench: .venv/.installed
 	$(BIN)/pip install $(PINS) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# The peers that only the other stacks have: mmdet3d, and torch-cluster.
+bench-mmdet3d: .venv-mmdet3d/.installed .venv-classic/.installed
+	.venv-mmdet3d/bin/python -m benchmarks openmmlab
+	.venv-classic/bin/python -m pip install pykdtree fpsample==0.3.3 "numpy<2"
+	.venv-classic/bin/python -m benchmarks operators --match 'kNN, (32|16) '
 
 # These two use the Python that you have, which needs only torch, PyG and Triton (and pytest).
 test-gpu:

@@ -23,7 +23,7 @@ from .timing import Case
 def cases() -> Iterator[Case]:
     yield from paconv()
     yield tiling()
-    for name in ("dspoint_scene_segmenter", "dtnet_classifier"):
+    for name in list(NETWORKS)[:4]:  # One for each backbone.
         yield from dense(name)
 
 
@@ -70,6 +70,10 @@ def dense(name) -> Iterator[Case]:
     for mode in (forward, step):
         yield Case(
             f"{packed.config['type']} through mmdet3d's interface, 4 clouds, {mode.__name__}",
-            mode(registered, lambda: registered(points)["sa_features"][-1].mT),
+            mode(registered, lambda: deepest(registered(points))),
             {"packed": mode(packed, lambda: packed(rows[:, 3:], rows[:, :3], sizes=sizes)[-1].x)},
         )
+
+
+def deepest(maps):
+    return maps["sa_features"][-1].mT if "sa_features" in maps else maps["fa_points"][:, :1, :1024]

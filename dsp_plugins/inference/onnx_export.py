@@ -20,6 +20,7 @@ from ..data import GeneratedShapes
 from ..data.io.files import atomic_write
 from ..errors import InputError
 from ..models import Network
+from ..ops.kernels import cpu
 
 _QUANTILE = 0.95  # A point that crosses a cell's border moves its own logits, and rightly so.
 _TOLERANCE = 2e-3  # Relative to the largest logit.
@@ -55,7 +56,7 @@ def export_onnx(checkpoint: Checkpoint, path: Path, num_points: int) -> float:
             opset_version=18,
             dynamo=True,
             verbose=False,
-            custom_translation_table={torch.ops.dsp_plugins.sample.default: _sample},
+            custom_translation_table={cpu.sample: _sample},
         )
         expected = model(**other).numpy()
     assert program is not None

@@ -71,6 +71,7 @@ FILES = {
     "little.ply": text(ply("binary_little_endian")),
     "big.PLY": text(ply("binary_big_endian")),
     "ascii.pcd": text(pcd("ascii")),
+    "padded.pcd": text(pcd("ascii").replace(b"\n", b" \r\n")),
     "binary.pcd": text(pcd("binary")),
     "scan.las": write_las,
     "scan.laz": write_las,

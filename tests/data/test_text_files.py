@@ -21,6 +21,7 @@ CUBE_SIDE = "OFF\n# a comment\n4 1 0\n0 0 0\n1 0 0\n1 1 0 # another\n0 1 0\n4 0 
         "  1.5\t2   -3\n4 0.5 6\n",
         'A scan\n"x","y","z"\n"1.5","2","-3"\n"4","0.5","6"\n',
         "Scan 3, floor 2, 2024\nx y z\n1.5 2 -3\n4 0.5 6\n",
+        'x,y,name,z\nm,m,,m\n1.5,2,"a, b",-3\n4,0.5,c,6\n',
         "2\n1.5 2 -3\n# a remark\n4 0.5 6\n",
     ],
 )
@@ -34,6 +35,8 @@ def test_text_as_people_save_it(tmp_path, text):
     [
         ("1 2 3\n\n4 5\n7 8 9\n", "line 3: expected 3 numbers but found '4 5'"),
         ("1 2 oops\n4 5 6\n", "line 1: expected 3 numbers"),
+        ("x,y,z\nn/a,2,3\n4,5,6\n", "line 2: expected 3 numbers"),
+        ("1,2,3\n#VALUE!,5,6\n", "line 2: expected 3 numbers"),
         ("x y z\n", "has no row of 3 or more numbers"),
     ],
 )

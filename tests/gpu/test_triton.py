@@ -24,6 +24,8 @@ kernels = {
 }
 for capability, dtype in ((80, "fp32"), (90, "fp32"), (90, "fp64")):
     for kernel, (types, constants) in kernels.items():
+        if dtype == "fp64" and "i32" in types:  # A launch makes a constant of an integer that is 1.
+            types, constants = types.replace("i32", ""), dict(constants, k=1, tiles=1, SLOTS=1)
         types = types.replace("T", dtype).split() + ["constexpr"] * len(constants)
         source = triton.compiler.ASTSource(kernel, dict(zip(kernel.arg_names, types)), constants)
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), gpu._OPTIONS)

@@ -1,5 +1,8 @@
 """dsp predict, inspect and export."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -91,7 +94,11 @@ def test_export_as_onnx(name, tmp_path):
 
     network = scrambled(NETWORKS[name]()).float()
     Checkpoint.of(network, "abcde").save(tmp_path / "net.pth")
-    main(["export", str(tmp_path / "net.pth"), "--points", "60"])
+    command = ["export", str(tmp_path / "net.pth"), "--points", "60"]
+    if "scene" in name:  # Once in a fresh process, where no kernel has been loaded.
+        subprocess.run([sys.executable, "-m", "dsp_plugins.cli", *command], check=True)
+    else:
+        main(command)
 
     graph = onnx.load(tmp_path / "net.onnx")
     operators = [node.op_type for node in graph.graph.node]

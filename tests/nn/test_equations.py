@@ -103,7 +103,7 @@ def test_every_route_keeps_the_running_statistics_of_torchs_batch_norm(momentum)
     layer = nn.LinearNormReLU(4, 6).double()
     layer.norm.momentum = momentum
     pooling, norm = copy.deepcopy(layer), torch.nn.BatchNorm1d(6, momentum=momentum).double()
-    layout = Layout((10, 20), torch.device("cpu"))
+    layout = Layout.of(torch.empty(30), sizes=(10, 20))
     for x in torch.randn(3, 30, 4).double():
         expected = norm(layer.lin(x)).relu()
         assert_close(layer(x), expected)

@@ -113,14 +113,9 @@ def test_large_float32_products_match_float64(shape):
         assert (ours - exact).norm() < 1e-5 * exact.norm()
 
 
-def test_weighted_gather_refuses_an_index_out_of_range():
-    with pytest.raises(IndexError):
-        ops.weighted_gather(torch.ones(3, 2), torch.tensor([[3]]), torch.ones(1, 1, 1))
-
-
 @pytest.mark.parametrize("sizes", [[0, 5, 0, 1, 40, 0], [3000, 1, 2500], [7, 7, 7]])
 def test_segment_maxima(backend, sizes):
-    segment, layout = batch_of(sizes), ops.Layout(tuple(sizes), torch.device("cpu"))
+    segment, layout = batch_of(sizes), ops.Layout(tuple(sizes), batch_of(sizes).device)
     x, weight = torch.randn(sum(sizes), 6).double(), torch.randn(1100, 6).double()
     for ours in (
         lambda _, x, w: ops.segment_max(x @ w.T, layout, backend=backend),

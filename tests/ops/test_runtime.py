@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.utils.data import DataLoader
 
-from dsp_plugins.ops import farthest_point_sample, knn
+from dsp_plugins.ops import farthest_point_sample, knn, weighted_gather
 from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
 
 
@@ -82,3 +82,8 @@ def test_kernels_compile_when_no_folder_can_be_written(monkeypatch):
         return 2 * x
 
     assert double(21) == 42
+
+
+def test_weighted_gather_refuses_an_index_out_of_range():
+    with pytest.raises(IndexError):
+        weighted_gather(torch.ones(3, 2), torch.tensor([[3]]), torch.ones(1, 1, 1))

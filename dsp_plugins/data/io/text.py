@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from .point_file import Columns, PointFile, field_name, make_way
-from .table import PADDING, Table, read_table
+from .point_file import Columns, PointFile, make_way
+from .table import PADDING, Table, header_names, read_table
 from .unnamed import name_columns
 
 _BLOCK = 1 << 16  # Rows formatted at once.
@@ -17,15 +17,10 @@ _BLOCK = 1 << 16  # Rows formatted at once.
 
 def read_text(path: Path, names: Sequence[str] | None) -> PointFile:
     table = read_table(path)
-    if (
-        path.suffix.lower() == ".pts"
-        and table.header.isdigit()
-        and int(table.header) > len(table.values)
-    ):
-        raise InputError(f"{path}: is cut off. It promises {table.header} points. Get it again.")
-    if names is None and table.names and not any(map(str.isdigit, table.names)):
-        names = table.names if _is_header(table) else None
-    columns = name_columns(path, table.values, names)
+    count = table.preamble.get(1, "") if path.suffix.lower() == ".pts" else ""
+    if count.isdigit() and int(count) > len(table.values):
+        raise InputError(f"{path}: is cut off. It promises {count} points. Get the file again.")
+    columns = name_columns(path, table.values, names or table.names or _other_header(table))
     return PointFile.of(path, columns, copy_with=partial(_copy_with, path, table))
 
 
@@ -43,25 +38,26 @@ def format_rows(columns: Columns, delimiter: str) -> Iterator[str]:
         yield from map(delimiter.join, zip(*cells, strict=True))
 
 
-def _is_header(table: Table) -> bool:
-    """As against a title that happens to have as many words as there are columns."""
-    names = set(map(field_name, table.names or ()))
-    return table.delimiter is not None or bool(names & {"x", "y", "easting", "northing"})
+def _other_header(table: Table) -> list[str] | None:
+    """Names that lack x and y. They are not guessed at: the order of a survey's axes varies."""
+    names = header_names(next(reversed(table.preamble.values()), ""), table.dialect)
+    return names if table.dialect.delimiter and len(names) == table.values.shape[1] else None
 
 
 def _copy_with(source: Path, table: Table, path: Path, added: Columns) -> None:
     """Appends to each line, so that every digit stays as it was."""
-    delimiter, rows = table.delimiter or " ", format_rows(added, table.delimiter or " ")
+    delimiter = table.dialect.delimiter or " "
+    rows = format_rows(added, delimiter)
     with source.open(encoding="utf-8-sig") as lines, path.open("w", encoding="utf-8") as out:
-        for line in islice(lines, table.first_line - 1):
-            if table.names and _is_header(table) and line.strip().startswith(table.header):
-                renamed = make_way(table.names, added)
-                names = [renamed.get(name, name) for name in table.names]
-                line = delimiter.join([*names, *added]) + "\n"
+        for number, line in enumerate(islice(lines, table.first_line - 1), 1):
+            if number == table.header_line:
+                names = header_names(table.preamble[number], table.dialect)
+                renamed = make_way(names, added)
+                line = delimiter.join([*(renamed.get(name, name) for name in names), *added]) + "\n"
             out.write(line)
         for line in lines:
             numbers, mark, remark = line.rstrip("\n").partition("#")
             if numbers.strip(PADDING):
-                more = next(rows).replace(".", ",") if table.decimal_commas else next(rows)
+                more = next(rows).replace(".", ",") if table.dialect.decimal_commas else next(rows)
                 line = f"{numbers.rstrip(PADDING[:-1])}{delimiter}{more}{mark and ' #'}{remark}\n"
             out.write(line)
