@@ -1,16 +1,20 @@
+import json
 import os
 import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from dsp_plugins import load_network
 from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.data import Preprocessing
-from tests.helpers import clouds
+from tests.helpers import ROOT, clouds
 from tests.models.cases import NETWORKS, run
+
+STORED = ROOT / "tests/stored"  # Tiny untrained networks, in each format version.
 
 
 def described(name="dspoint_classifier"):
@@ -70,3 +74,12 @@ def test_imports_stay_light():
         "dsp_plugins.load_network; assert 'mmengine' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.safetensors")), ids=lambda path: path.stem)
+def test_stored_weights_keep_giving_their_logits(path):
+    """The files are never rewritten: a change that fails this needs a migration."""
+    points = torch.from_numpy(np.random.RandomState(0).rand(40, 5))
+    expected = json.loads(path.with_name("logits.json").read_text())[path.stem]
+    logits = run(load_network(path).double(), points[:, 3:], points[:, :3])
+    assert logits[-1].tolist() == pytest.approx(expected, abs=1e-6)

@@ -45,7 +45,8 @@ def export_onnx(checkpoint: Checkpoint, path: Path, num_points: int) -> float:
     """
     model = _OneCloud(checkpoint.build()).eval()
     traced, other = (_example(model.network, num_points, number) for number in (1, 2))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
@@ -62,7 +63,7 @@ def export_onnx(checkpoint: Checkpoint, path: Path, num_points: int) -> float:
     assert program is not None
     graph = program.model_proto
     for node in graph.graph.node:
-        del node.metadata_props[:]  # Stack traces, with the paths of this machine.
+        del node.metadata_props[:]  # Stack traces, with local paths.
     onnx.helper.set_model_props(graph, {RECORD_KEY: json.dumps(checkpoint.record())})
 
     contents = graph.SerializeToString()

@@ -75,6 +75,7 @@ class LinearNormReLU(Layer):
         if mask is not None or not isinstance(x, Tensor) or not isinstance(self.norm, BatchNorm):
             return max_of_activations(self(x, mask), segments, mask)
         weight = self.lin.weight
+        x = x.to(weight.dtype)
         if self.norm.measures(len(x)):
             mean, covariance = moments(x)
             with without_autocast(x.device):

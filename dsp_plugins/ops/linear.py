@@ -19,6 +19,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     On a CPU a large one runs as a 1×1 convolution: that goes to oneDNN, which on AMD processors
     is twice as fast as the MKL product behind ``F.linear``.
     """
+    if x.dtype == torch.float64:  # As from float64 positions, in a float32 layer.
+        x = x.to(weight.dtype)
     if (
         not runs_eagerly_on_cpu(x)
         or x.dtype != torch.float32

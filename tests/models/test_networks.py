@@ -93,6 +93,11 @@ def test_trains_on_one_degenerate_cloud(network, name):
     assert_finite_with_gradients(network, run(network, torch.randn(len(pos), 2), pos))
 
 
+def test_float64_positions_in_a_float32_network(network):
+    x, pos, batch = clouds([50, 30], 2, torch.float32)
+    assert_finite_with_gradients(network, run(network, x, pos.double(), batch))
+
+
 def test_trains_under_autocast(network):
     with torch.autocast("cpu"):
         out = run(network, *clouds([50, 30], 2, torch.float32))

@@ -75,6 +75,12 @@ def test_an_empty_ball_gives_zeros():
     assert not out[5].any()
 
 
+def test_float64_positions_in_a_float32_layer(layer, training):
+    x, pos, batch = clouds([30, 9], 8, torch.float32)
+    out = call(layer.train(training), x, pos.double(), batch)
+    assert_close(out, call(layer, x, pos, batch), rtol=1e-3, atol=1e-3)
+
+
 def test_views_that_are_not_contiguous(layer):
     table, layer = torch.randn(11, 80).double().T[::2], scrambled(layer)
     x, pos = table[:, 3:], table[:, :3]
