@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.nn.grad import conv2d_weight
 
 from .checks import runs_eagerly_on_cpu
 from .precision import autocasts_on_cpu
@@ -46,23 +45,14 @@ class _Product(torch.autograd.Function):
         grad = grad.contiguous()
         return (
             linear(grad, weight.T) if for_x else None,
-            outer_sum(grad, x) if for_weight else None,
+            # Not by oneDNN, which waits for ever here if OpenMP grants it fewer threads than it
+            # asked for. conda-forge's OpenCV lets OpenMP do that.
+            grad.T @ x if for_weight else None,
             grad.sum(0) if for_bias else None,
         )
 
 
-def outer_sum(a: Tensor, b: Tensor) -> Tensor:
-    """``a.T @ b`` for two tall matrices, by the same route as :func:`linear`."""
-    if not runs_eagerly_on_cpu(a) or a.dtype != torch.float32 or a.size(1) * b.size(1) < 2048:
-        return a.T @ b
-    shape = (a.size(1), b.size(1), 1, 1)
-    return conv2d_weight(_as_image(b), shape, _as_image(a)).flatten(1)
-
-
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    out = F.conv2d(_as_image(x), weight[:, :, None, None], bias)
+    image = x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)
+    out = F.conv2d(image, weight[:, :, None, None], bias)
     return out.permute(0, 2, 3, 1).reshape(len(x), -1)
-
-
-def _as_image(x: Tensor) -> Tensor:
-    return x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)

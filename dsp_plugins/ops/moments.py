@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .linear import linear, outer_sum
+from .linear import linear
 from .precision import at_least_float32, without_autocast
 
 _BLOCK = 1 << 20  # Values centred at once, so that no copy of the whole input is made.
@@ -23,7 +23,7 @@ class _Moments(torch.autograd.Function):
         mean, scatter = x.mean(0), x.new_zeros(x.size(1), x.size(1))
         for rows in x.split(max(1, _BLOCK // x.size(1)) if x.is_cpu else len(x)):
             centred = rows - mean
-            scatter += outer_sum(centred, centred)
+            scatter.addmm_(centred.T, centred)
         ctx.save_for_backward(x, mean)
         return mean, scatter / len(x)
 

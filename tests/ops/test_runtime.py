@@ -1,7 +1,11 @@
 """The CPU kernels among threads, forks and read-only folders."""
 
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numba.core.caching
 import pytest
@@ -87,3 +91,21 @@ def test_kernels_compile_when_no_folder_can_be_written(monkeypatch):
 def test_weighted_gather_refuses_an_index_out_of_range():
     with pytest.raises(IndexError):
         weighted_gather(torch.ones(3, 2), torch.tensor([[3]]), torch.ones(1, 1, 1))
+
+
+def test_large_products_when_openmp_grants_fewer_threads_than_torch_expects():
+    script = (
+        "import torch; from dsp_plugins.ops.linear import linear; torch.set_num_threads(2);"
+        "x, w = torch.rand(16384, 128), torch.rand(128, 128, requires_grad=True);"
+        "out = linear(x, w); out.sum().backward();"
+        "assert torch.allclose(out, x @ w.T) and torch.allclose(w.grad, x.sum(0), rtol=1e-3)"
+    )
+    environment = os.environ | {"OMP_DYNAMIC": "true", "OMP_NUM_THREADS": "2"}
+    one_core = partial(os.sched_setaffinity, 0, {min(os.sched_getaffinity(0))})
+    subprocess.run(
+        [sys.executable, "-c", script],
+        env=environment,
+        preexec_fn=one_core,
+        timeout=120,
+        check=True,
+    )
