@@ -5,7 +5,7 @@ import argparse
 import torch
 from torch.nn import functional as F
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import MLP, Sequential, global_max_pool
+from torch_geometric.nn import MLP, global_max_pool
 
 from dsp_plugins.data import GeneratedShapes, ModelNet
 from dsp_plugins.nn import DPCTConv, DualScaleBlock
@@ -17,6 +17,22 @@ parser.add_argument("--points", type=int, default=256)
 parser.add_argument("--size", type=int, default=480, help="generated shapes")
 args = parser.parse_args()
 
+
+class Net(torch.nn.Module):
+    def __init__(self, num_classes):
+        super().__init__()
+        self.embed = MLP([3, 32, 32], plain_last=False)
+        self.block = DualScaleBlock(32, resolution=4)  # Added.
+        self.attend = DPCTConv(32, channel_reduce="mean")  # Added.
+        self.widen = MLP([32, 256], plain_last=False)
+        self.classify = MLP([256, 128, num_classes], norm=None)
+
+    def forward(self, pos, batch):
+        x = self.embed(pos)
+        x = self.attend(self.block(x, pos, batch), batch)  # Added.
+        return self.classify(global_max_pool(self.widen(x), batch))
+
+
 torch.manual_seed(0)
 train_set, test_set = (
     ModelNet(args.data_root, split, num_points=args.points)
@@ -25,17 +41,7 @@ train_set, test_set = (
     for split in ("train", "test")
 )
 
-model = Sequential(
-    "pos, batch",
-    [
-        (MLP([3, 32, 32], plain_last=False), "pos -> x"),
-        (DualScaleBlock(32, resolution=4), "x, pos, batch -> x"),  # Added.
-        (DPCTConv(32, channel_reduce="mean"), "x, batch -> x"),  # Added.
-        (MLP([32, 256], plain_last=False), "x -> x"),
-        (global_max_pool, "x, batch -> x"),
-        (MLP([256, 128, len(train_set.classes)], norm=None), "x -> x"),
-    ],
-)
+model = Net(len(train_set.classes))
 optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
 
 for epoch in range(1, args.epochs + 1):

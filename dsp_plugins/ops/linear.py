@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from .checks import runs_eagerly_on_cpu
 from .precision import autocasts_on_cpu
 
-_WORTH_A_CONVOLUTION = 1 << 23  # Multiplications. Below it, setting one up costs more.
+_WORTH_A_CONVOLUTION = 1 << 24  # Multiplications. Below it, setting one up costs more.
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

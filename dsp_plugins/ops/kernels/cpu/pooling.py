@@ -147,7 +147,7 @@ def _credit_winners(
         for s in range(segments * share // shares, segments * (share + 1) // shares):
             for c in range(len(weight) if ptr[s + 1] > ptr[s] else 0):
                 row, g = (ptr[s] + winner[s, c]) * width, splat(x, grad[s, c])
-                for i in range(0, width, WIDTH):
+                for i in range(0, width if grad[s, c] else 0, WIDTH):  # A ReLU stops about half.
                     _add_scaled(grad_x, row + i, g, weight, c * width + i, width - i)
                     _add_scaled(
                         grad_weight, (share * len(weight) + c) * width + i, g, x, row + i, width - i
