@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -11,9 +12,8 @@ from ..ops import Neighbours
 from ..ops.linear import linear
 from ..ops.neighbours import search
 from .layer import Points
-from .mlp import Product
 from .neighbour_conv import EdgeEnds
-from .set_conv import MaxMLPConv
+from .set_conv import EdgeInput, MaxMLPConv
 
 
 class EdgeMLPConv(MaxMLPConv):
@@ -53,18 +53,22 @@ class EdgeMLPConv(MaxMLPConv):
             return super().find_neighbours(source, target)
         return search(source.x, source.geometry.layout, target.x, target.geometry.layout, self.k)
 
-    def edge_input(self, x_source: Tensor, x_target: Tensor, ends: EdgeEnds) -> Tensor | Product:
-        if self.is_narrow:  # Cheaper gathered, and differences of positions keep their precision.
+    def edge_input(self, x_source: Tensor, x_target: Tensor) -> EdgeInput:
+        per_point: list[Tensor] = []
+
+        def gathered(ends: EdgeEnds) -> Tensor:
             x_j, x_i = x_source.index_select(0, ends.j), x_target.index_select(0, ends.i)
             return torch.cat([x_j - x_i, x_i if self.anchor == "centre" else x_j], 1)
 
-        def product(weight: Tensor, bias: Tensor | None) -> Tensor:
-            on_difference, on_anchor = weight.chunk(2, 1)
-            if self.anchor == "centre":
-                on_j, on_i = on_difference, on_anchor - on_difference
-            else:
-                on_j, on_i = on_difference + on_anchor, -on_difference
-            out = linear(x_source, on_j, bias).index_select(0, ends.j)
-            return out.add_(linear(x_target, on_i).index_select(0, ends.i))
+        def product(ends: EdgeEnds, weight: Tensor, bias: Tensor | None) -> Tensor:
+            if not per_point:
+                on_difference, on_anchor = weight.chunk(2, 1)
+                if self.anchor == "centre":
+                    on_j, on_i = on_difference, on_anchor - on_difference
+                else:
+                    on_j, on_i = on_difference + on_anchor, -on_difference
+                per_point.extend([linear(x_source, on_j, bias), linear(x_target, on_i)])
+            return per_point[0].index_select(0, ends.j).add_(per_point[1].index_select(0, ends.i))
 
-        return product
+        # A narrow input is cheaper gathered, and differences of positions keep their precision.
+        return gathered if self.is_narrow else lambda ends: partial(product, ends)

@@ -115,6 +115,11 @@ class MLP(Layer):
         self.dropout = tuple(dropout)
         self.out_channels = channels[-1]
 
+    @property
+    def measures(self) -> bool:
+        """Whether any norm uses the batch's statistics, so that rows depend on each other."""
+        return any(part.training for part in self.modules())
+
     def forward(
         self, x: Tensor | Product, segments: Segments | None = None, mask: Tensor | None = None
     ) -> Tensor:

@@ -137,7 +137,7 @@ class PAConv(NeighbourConv):
         return torch.cat([*points, offset, offset.norm(dim=1, keepdim=True)], 1)
 
     def _scores(self, edge_geometry: Tensor, mask: Tensor | None) -> Tensor:
-        if any(part.training for part in self.score_mlp.modules()):
+        if self.score_mlp.measures:
             return self._score_rows(edge_geometry, mask)
         return in_blocks(self._score_rows, edge_geometry.size(1), edge_geometry)
 

@@ -30,6 +30,14 @@ def test_the_fused_path_equals_the_edge_index_path(layer, training):
     )
 
 
+def test_working_in_blocks_changes_nothing(layer, training, monkeypatch):
+    monkeypatch.setattr("dsp_plugins.ops.blocks._BLOCK_VALUES", 300)
+    layer, inputs = scrambled(layer, training), clouds([30, 3, 20], 8)
+    expected = call(layer, *inputs)
+    with torch.no_grad():
+        assert_close(call(layer, *inputs), expected)
+
+
 def test_point_order_does_not_matter(layer):
     x, pos, _ = clouds([60], 8)
     layer, order = scrambled(layer), torch.randperm(60)
