@@ -44,11 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.io.formats import read_points
+    from ..data.io.formats import labelled_name, read_points
     from ..inference.predictor import load_predictor
 
     if args.picture is True:
-        args.picture = (args.output or _labelled(args.input)).with_suffix(".png")
+        args.picture = (args.output or labelled_name(args.input)).with_suffix(".png")
     if args.picture and args.picture.suffix.lower() not in _PICTURES:
         raise InputError(f"{args.picture}: a picture's name ends in {' '.join(_PICTURES)}.")
     check_outputs([args.picture] if args.picture else [], [args.input], args.force)
@@ -91,10 +91,10 @@ def _label(
     from tqdm import tqdm
 
     from ..data.io.files import blaming
-    from ..data.io.formats import writer_for
+    from ..data.io.formats import labelled_name, writer_for
     from ..data.io.point_file import make_way
 
-    output = args.output or _labelled(file.path).with_suffix(
+    output = args.output or labelled_name(file.path).with_suffix(
         file.path.suffix if file.copy_with else ".ply"
     )
     check_outputs([output], [args.input, args.checkpoint], args.force)
@@ -129,10 +129,6 @@ def _print_counts(result: "Prediction") -> None:
             print(f"{label:>3}  {result.class_names[label]:<{width}}  {count:>12,}")
     if unlabelled:
         print(f"{unlabelled:,} points have no finite position, and get the label -1.")
-
-
-def _labelled(path: Path) -> Path:
-    return path.with_stem(f"{path.stem}_labelled")
 
 
 def _named_number(text: str) -> tuple[str, float]:

@@ -49,6 +49,8 @@ class Predictor:
                 "The checkpoint does not say how its input was prepared. Save it with a "
                 "Preprocessing, or call load_network and prepare the points yourself."
             )
+        if len(checkpoint.class_names) != self.network.decode_head.num_classes:
+            raise InputError("The checkpoint does not have one name for each of its classes.")
         self.preprocessing = checkpoint.preprocessing
         self.class_names = checkpoint.class_names
         self.classifies = isinstance(self.network.decode_head, ShapeClassificationHead)

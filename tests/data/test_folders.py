@@ -16,6 +16,16 @@ def test_a_flat_folder_holds_out_every_fifth_scan(tmp_path):
     assert [scene.name for scene in val] == list("05")
 
 
+def test_predictions_beside_a_scan_are_not_taken_for_the_truth(tmp_path):
+    for name in ("train/a", "val/b", "val/b_labelled", "val/c_labelled"):
+        write_scan(tmp_path / f"{name}.ply", room())
+    with pytest.warns(UserWarning, match="b_labelled.ply"):
+        assert [scene.name for scene in SceneFolder(tmp_path, "val", **OPTIONS)] == [
+            "b",
+            "c_labelled",
+        ]
+
+
 def test_rows_that_are_not_finite_are_left_out_with_their_labels(tmp_path):
     table = room()
     table[1, 0] = np.nan

@@ -88,6 +88,13 @@ def test_resuming_survives_a_half_written_pointer(tmp_path):
     assert names(tmp_path, "**/*.pth") == ["epoch_1.pth", "epoch_2.pth", "epoch_3.pth"]
 
 
+def test_a_run_killed_at_its_very_end_still_gets_its_weights(tmp_path):
+    runner_for(tmp_path).train()
+    (tmp_path / "weights.safetensors").unlink()
+    runner_for(tmp_path, {"resume": True}).train()
+    assert (tmp_path / "weights.safetensors").is_file()
+
+
 def test_a_second_run_keeps_the_first_runs_checkpoints(tmp_path):
     runner_for(tmp_path, {"default_hooks.checkpoint.save_best": "accuracy"}).train()
     first = (tmp_path / "epoch_1.pth").read_bytes()

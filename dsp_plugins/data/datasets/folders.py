@@ -1,5 +1,6 @@
 """Data sets of your own files, in any format that can be read. Nothing is converted or indexed."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ..io.files import blaming, visible_files
-from ..io.formats import point_files, read_points
+from ..io.formats import labelled_name, point_files, read_points
 from ..io.point_file import field_name
 from ..labels import LabelMap, number_labels
 from ..preprocessing import Preprocessing
@@ -146,6 +147,19 @@ def _files_of(root: Path, split: str, inner: str = "") -> list[Path]:
     check_choice("split", split, _FOLDERS)
     if (root / "train").is_dir():
         folders = [root / name for name in _FOLDERS[split] if (root / name).is_dir()]
-        return point_files(folders[0] / inner, "**/*") if folders else []
-    files = point_files(root, "**/*")
+        return _without_predictions(point_files(folders[0] / inner, "**/*")) if folders else []
+    files = _without_predictions(point_files(root, "**/*"))
     return [f for n, f in enumerate(files) if (n % _HOLD_OUT_EVERY > 0) == (split == "train")]
+
+
+def _without_predictions(files: Sequence[Path]) -> list[Path]:
+    """``dsp predict`` writes beside its input, and its labels must not pass for the truth."""
+    outputs = {labelled_name(path).with_suffix("") for path in files}
+    predicted = {path for path in files if path.with_suffix("") in outputs}
+    if predicted:
+        warnings.warn(
+            f"Passing over {len(predicted)} outputs of dsp predict, such as {min(predicted)}. "
+            "To train on one, rename it or remove its original.",
+            stacklevel=2,
+        )
+    return [path for path in files if path not in predicted]

@@ -54,6 +54,11 @@ def point_files(folder: Path, pattern: str = "*") -> list[Path]:
     ]
 
 
+def labelled_name(path: Path) -> Path:
+    """Where a file's prediction goes by default."""
+    return path.with_stem(f"{path.stem}_labelled")
+
+
 def writer_for(points: PointFile, path: Path) -> Callable[[Columns], None]:
     """A function that writes ``points`` to ``path``, with further columns, whole or not at all.
 

@@ -53,8 +53,12 @@ class SafeCheckpointHook(CheckpointHook):
 
     def after_train(self, runner: Any) -> None:
         super().after_train(runner)
-        if self.last_ckpt and is_main_process():
-            Checkpoint.load(self.last_ckpt).save(Path(self.out_dir, WEIGHTS_NAME))
+        # A resumed run that had no epoch left has saved nothing itself.
+        last = self.last_ckpt or (
+            None if self._starts_afresh else latest_checkpoint(Path(self.out_dir))
+        )
+        if last and is_main_process():
+            Checkpoint.load(last).save(Path(self.out_dir, WEIGHTS_NAME))
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
         with self._saving(runner):
