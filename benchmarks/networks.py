@@ -12,7 +12,7 @@ from . import inputs, plain
 from .timing import Case
 
 # The network, its input for a batch size, and the batch sizes of a forward pass and of a step.
-# The steps of the plain segmenters would not fit in 24 GB at the papers' batch sizes.
+# Most steps use less than the papers' batch size, so that the plain form fits in memory.
 NETWORKS = {
     "dspoint_classifier": (
         partial(models.DSPointClassifier, 40),

@@ -58,11 +58,10 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 def measure(case: Case) -> str:
     """A table row: medians after a warm-up, and the ratio to the fastest peer."""
     contenders = {"ours": case.ours, **case.peers}
-    if case.weigh:
-        case.ours()  # So that loading kernels does not count.
-        peaks = [peak_megabytes(work) for work in contenders.values()]
-    else:
-        peaks = [seconds(work) for work in contenders.values()][:0]
+    case.ours()  # Loads the kernels. Weighing is the peers' warm-up, where there is any.
+    peaks = [peak_megabytes(work) for work in contenders.values() if case.weigh]
+    for work in () if case.weigh else case.peers.values():
+        work()
     times = {name: [] for name in contenders}
     while len(times["ours"]) < _MIN_ROUNDS or (
         len(times["ours"]) < _MAX_ROUNDS and sum(map(sum, times.values())) < _SECONDS_A_CASE
