@@ -27,12 +27,10 @@ def read_pcd(path: Path, names: Sequence[str] | None) -> PointFile:
         least = {Encoding.ASCII: 6, Encoding.BINARY: size}.get(meta.data, size / _BEST_COMPRESSION)
         check_claim(path, meta.points, least * meta.points)
         file.seek(0)
+        source: Any = file
         if meta.data == Encoding.ASCII:  # pypcd4 takes exactly one space between values.
-            cloud = PointCloud.from_fileobj(
-                BytesIO(b"\n".join(b" ".join(row.split()) for row in file))
-            )
-        else:
-            cloud = PointCloud.from_fileobj(file)
+            source = BytesIO(b"\n".join(b" ".join(row.split()) for row in file))
+        cloud = PointCloud.from_fileobj(source)
     stored = columns_of(np.atleast_1d(cloud.pc_data))
     if len(np.atleast_1d(cloud.pc_data)) != meta.points:
         check_claim(path, meta.points, np.inf)
