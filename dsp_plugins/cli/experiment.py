@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .allocator import reuse_freed_memory
+from .allocator import HeapTrimmer, reuse_freed_memory
 from .config import load_config
 
 
@@ -49,10 +49,16 @@ def configure(args: argparse.Namespace) -> Any:
 
 def build_runner(cfg: Any) -> Any:
     from ..mmdet3d import DSPRunner  # isort: skip (first, as it explains a broken OpenCV)
+    from mmengine.hooks import Hook
     from mmengine.registry import RUNNERS
 
+    class TrimHeapHook(Hook):
+        _after_iter = HeapTrimmer()
+
     reuse_freed_memory()
-    return RUNNERS.build(cfg) if "runner_type" in cfg else DSPRunner.from_cfg(cfg)
+    runner = RUNNERS.build(cfg) if "runner_type" in cfg else DSPRunner.from_cfg(cfg)
+    runner.register_hook(TrimHeapHook())
+    return runner
 
 
 def _set_data_root(cfg: Any, root: str) -> None:

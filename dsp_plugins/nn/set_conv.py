@@ -83,6 +83,8 @@ class SetConv(MaxMLPConv):
             if not per_point:
                 per_point.append(linear(x_source, weight[:, :-3], bias))
             out = per_point[0].index_select(0, ends.j)
+            if out.dtype == torch.bfloat16:  # Only linear spares oneDNN a new shape at each step.
+                return out.add_(linear(ends.offset, weight[:, -3:]))
             return out.addmm_(ends.offset.to(out.dtype), weight[:, -3:].T.to(out.dtype))
 
         return lambda ends: partial(product, ends) if self.in_channels else ends.offset

@@ -20,14 +20,18 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """
     if x.dtype == torch.float64:  # As from float64 positions, in a float32 layer.
         x = x.to(weight.dtype)
-    if (
-        not runs_eagerly_on_cpu(x)
-        or x.dtype != torch.float32
-        or len(x) * weight.numel() < _WORTH_A_CONVOLUTION
-        or len(x) < 256
-        or autocasts_on_cpu()
-        or not torch.backends.mkldnn.is_available()
-    ):
+    if not runs_eagerly_on_cpu(x) or len(x) < 256 or not torch.backends.mkldnn.is_available():
+        return F.linear(x, weight, bias)
+    if autocasts_on_cpu():
+        # oneDNN keeps a compiled product for each bfloat16 shape. With a new number of edges at
+        # every step, those would fragment the heap without end, so row counts are rounded up.
+        spare = -len(x) % (1 << (len(x).bit_length() - 4))
+        return (
+            F.linear(F.pad(x, (0, 0, 0, spare)), weight, bias)[: len(x)]
+            if spare
+            else F.linear(x, weight, bias)
+        )
+    if x.dtype != torch.float32 or len(x) * weight.numel() < _WORTH_A_CONVOLUTION:
         return F.linear(x, weight, bias)
     return (_Product.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
 

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from dsp_plugins.ops import farthest_point_sample, knn, weighted_gather
 from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
+from dsp_plugins.ops.linear import linear
 
 
 @pytest.fixture
@@ -109,3 +110,16 @@ def test_large_products_when_openmp_grants_fewer_threads_than_torch_expects():
         timeout=120,
         check=True,
     )
+
+
+def test_ragged_bfloat16_products_take_few_shapes(monkeypatch):
+    """Each new shape would cost memory for as long as the process lives."""
+    seen, product = set(), torch.nn.functional.linear
+    monkeypatch.setattr(
+        "torch.nn.functional.linear", lambda x, *rest: seen.add(len(x)) or product(x, *rest)
+    )
+    x, weight = torch.randn(2048, 4), torch.randn(5, 4)
+    with torch.autocast("cpu"):
+        for rows in range(1025, 2048, 7):
+            torch.testing.assert_close(linear(x[:rows], weight), product(x[:rows], weight))
+    assert len(seen) == 8
