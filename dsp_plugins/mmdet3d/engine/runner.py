@@ -1,6 +1,7 @@
 """mmengine's runner, with safe checkpoints, and with AMP and several processes on a CPU."""
 
 import atexit
+import time
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class DSPRunner(Runner):
     def setup_env(self, env_cfg: dict) -> None:
         if self.launcher == "pytorch" and get_device() == "cpu" and not is_distributed():
             torch.distributed.init_process_group("gloo")
-            atexit.register(torch.distributed.destroy_process_group)  # Else gloo may abort at exit.
+            atexit.register(_stop_gloo)
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
@@ -120,3 +121,13 @@ class DSPRunner(Runner):
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         return contents
+
+
+def _stop_gloo() -> None:
+    """gloo's threads need the GIL to drop their last tensors, and abort if Python has gone.
+
+    The wrapped model keeps them alive, so they cannot be joined: they are given time instead.
+    """
+    time.sleep(1)
+    if is_distributed():
+        torch.distributed.destroy_process_group()
