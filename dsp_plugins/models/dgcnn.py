@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..errors import InputError, check_choice
-from ..nn import MLP, DualScaleConv, EdgeMLPConv, PAConv
-from .component import Backbone, Level, one_each, records_config
+from ..errors import check_choice
+from ..nn import MLP, EdgeMLPConv, PAConv
+from .component import Backbone, Level, records_config
+from .level_layers import make_dual_scale
 
 
 class DualScaleDGCNN(Backbone):
@@ -61,22 +62,3 @@ class DualScaleDGCNN(Backbone):
             layers.append(x)
         pooled = self.global_mlp(torch.cat(layers, 1), points.geometry.layout)
         return [*map(points.with_features, layers), points.pooled(pooled)]
-
-
-def make_dual_scale(
-    hosts: Sequence[nn.Module],
-    widths: Sequence[int],
-    resolutions: Sequence[int],
-    heads: Sequence[int],
-    **conv_options: Any,
-) -> nn.ModuleList:
-    """Wraps the last ``len(heads)`` hosts. Host ``n`` maps ``widths[n]`` to ``widths[n + 1]``."""
-    grids = one_each(resolutions=resolutions, heads=heads)
-    if len(grids) > len(hosts):
-        raise InputError(f"resolutions has {len(grids)} entries for only {len(hosts)} layers.")
-    layers = nn.ModuleList(hosts)
-    for n, (r, count) in enumerate(grids, len(hosts) - len(grids)):
-        layers[n] = DualScaleConv(
-            hosts[n], widths[n], widths[n + 1], resolution=r, heads=count, **conv_options
-        )
-    return layers

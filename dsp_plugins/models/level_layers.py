@@ -1,4 +1,4 @@
-"""Layers that work on levels, for backbones, necks and heads to share."""
+"""Layers that backbones, necks and heads share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..nn import DPCTConv, FeatureUpsample
+from ..nn import DPCTConv, DualScaleConv, FeatureUpsample
 from ..nn.layer import Layer
 from ..nn.mlp import Part
-from .component import Level
+from .component import Level, one_each
 
 
 class LevelDPCT(Layer):
@@ -70,3 +70,22 @@ class Decoder(Layer):
             x = step(decoded[-1].x, decoded[-1].geometry, fine.geometry, fine.x, *joins)
             decoded.append(dpct(fine.with_features(x)))
         return decoded
+
+
+def make_dual_scale(
+    hosts: Sequence[nn.Module],
+    widths: Sequence[int],
+    resolutions: Sequence[int],
+    heads: Sequence[int],
+    **conv_options: Any,
+) -> nn.ModuleList:
+    """Wraps the last ``len(heads)`` hosts. Host ``n`` maps ``widths[n]`` to ``widths[n + 1]``."""
+    grids = one_each(resolutions=resolutions, heads=heads)
+    if len(grids) > len(hosts):
+        raise InputError(f"resolutions has {len(grids)} entries for only {len(hosts)} layers.")
+    layers = nn.ModuleList(hosts)
+    for n, (r, count) in enumerate(grids, len(hosts) - len(grids)):
+        layers[n] = DualScaleConv(
+            hosts[n], widths[n], widths[n + 1], resolution=r, heads=count, **conv_options
+        )
+    return layers

@@ -12,7 +12,7 @@ from ..nn import PAConv, SetConv
 from ..nn.layer import Layer
 from ..ops import Geometry
 from .component import Backbone, Level, one_each, records_config
-from .dgcnn import make_dual_scale
+from .level_layers import make_dual_scale
 
 
 class PAConvStage(Layer):

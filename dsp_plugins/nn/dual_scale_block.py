@@ -118,7 +118,7 @@ class DualScaleBlock(ConvWrapper):
             self.global_fusion = HighFrequencyFusion(coarse, "point", **encoding)
         self.exchange = CoAttention(fine, coarse, resolution=resolution) if co_attention else None
         self.join_lin = Linear(channels, channels)
-        self.feed_forward = _feed_forward(channels) if feed_forward else None
+        self.feed_forward = FeedForward(channels) if feed_forward else None
 
     def forward(
         self,
@@ -140,10 +140,7 @@ class DualScaleBlock(ConvWrapper):
         if self.exchange is not None:
             fine, coarse = self.exchange(fine, coarse, geometry)
         x = x + self.join_lin(torch.cat([fine, coarse], 1))
-        if self.feed_forward is None:
-            return x
-        norm, mlp = self.feed_forward[0], self.feed_forward[1:]
-        return x + in_blocks(mlp, 4 * self.channels, norm(x))
+        return x if self.feed_forward is None else x + self.feed_forward(x)
 
     def _convolve(self, x: Tensor, geometry: Geometry, edge_index: Tensor | None) -> Tensor:
         if isinstance(self.conv, NeighbourConv):
@@ -166,10 +163,15 @@ class DualScaleBlock(ConvWrapper):
         return f"DualScaleBlock({self.channels}, conv={conv}, resolution={self.resolution})"
 
 
-def _feed_forward(channels: int) -> nn.Sequential:
-    return nn.Sequential(
-        BatchNorm(channels),
-        Linear(channels, 4 * channels),
-        nn.GELU(),
-        Linear(4 * channels, channels),
-    )
+class FeedForward(nn.Sequential):
+    """Batch norm, then an MLP that is four times as wide inside."""
+
+    def __init__(self, channels: int) -> None:
+        hidden = 4 * channels
+        super().__init__(
+            BatchNorm(channels), Linear(channels, hidden), nn.GELU(), Linear(hidden, channels)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        norm, widen, activate, narrow = self
+        return in_blocks(lambda rows: narrow(activate(widen(rows))), 4 * x.size(1), norm(x))
