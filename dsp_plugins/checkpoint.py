@@ -17,6 +17,7 @@ from .data.io.files import atomic_write, reading
 from .data.preprocessing import Preprocessing
 from .errors import InputError
 from .models.component import Component
+from .weights import find_checkpoint
 
 FORMAT_VERSION = 1
 RECORD_KEY = "dsp_plugins"
@@ -67,13 +68,13 @@ class Checkpoint:
 
     @staticmethod
     def load(path: str | Path) -> "Checkpoint":
-        """Reads a ``.pth`` checkpoint or ``.safetensors`` weights."""
-        contents = read_contents(Path(path))
+        """Reads a ``.pth`` checkpoint, ``.safetensors`` weights, or a shipped model by name."""
+        contents = read_contents(path)
         if RECORD_KEY not in contents:
             raise InputError(
                 f"{path}: does not say which network it holds. Train with runner_type='DSPRunner'."
             )
-        with reading(Path(path), "a checkpoint"):
+        with reading(find_checkpoint(path), "a checkpoint"):
             record = contents[RECORD_KEY]
             fields = record["preprocessing"]
             return Checkpoint(
@@ -105,9 +106,11 @@ class Checkpoint:
                 torch.save({RECORD_KEY: self.record(), "state_dict": weights}, partial)
 
     def halved(self) -> "Checkpoint":
-        """With its matrices in float16. Vectors stay: a running variance may not fit."""
+        """In float16, but for any tensor that would overflow, as a running variance may."""
         weights = {
-            key: value.half() if value.dim() > 1 else value
+            key: value.half()
+            if value.is_floating_point() and value.half().isfinite().all()
+            else value
             for key, value in self.state_dict.items()
         }
         return replace(self, state_dict=weights)
@@ -136,12 +139,13 @@ class Checkpoint:
 
 
 def load_network(path: str | Path) -> models.Network:
-    """The trained network in a ``.pth`` checkpoint or ``.safetensors`` file."""
+    """The trained network in a ``.pth`` or ``.safetensors`` file, or a shipped one by name."""
     return Checkpoint.load(path).build()
 
 
-def read_contents(path: Path) -> dict[str, Any]:
+def read_contents(name: str | Path) -> dict[str, Any]:
     """All that a checkpoint file holds, on the CPU, by a loader that runs no code."""
+    path = find_checkpoint(name)
     with reading(path, "a checkpoint"):
         if path.suffix == ".safetensors":
             with safetensors.safe_open(path, "pt") as file:

@@ -4,87 +4,58 @@ import argparse
 import copy
 import hashlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import mean, stdev
+from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, check_positive
+from .ablation_tables import TABLES, Row, backbones_of
 from .experiment import add_shared_arguments, build_runner, configure
-
-
-class Row(NamedTuple):
-    name: str
-    options: dict[str, Any]  # Of the backbone.
-    published: float | None  # Overall accuracy on ModelNet40, after the paper's whole recipe.
-
-
-_FUSION_SCORES = {
-    "front": (93.2, 93.4, 93.0),
-    "back": (93.3, 93.5, 93.1),
-    "none": (92.9, 93.2, 92.7),
-}
-TABLES = {
-    "dspoint-2": [
-        Row("point local, point global", {"global_op": "point"}, 93.2),
-        Row("point local, voxel global", {}, 93.5),
-        Row("voxel local, point global", {"local_op": "voxel_conv", "global_op": "point"}, 93.0),
-        Row("voxel local, voxel global", {"local_op": "voxel_conv"}, 93.1),
-    ],
-    "dspoint-3": [
-        Row("MLP", {"local_op": "mlp"}, 91.2),
-        Row("MLP with grouping", {"local_op": "mlp_grouping"}, 92.4),
-        Row("KPConv", {"local_op": "kpconv"}, 93.2),
-        Row("PointConv", {"local_op": "pointconv"}, 92.8),
-        Row("PAConv", {}, 93.5),
-    ],
-    "dspoint-4": [
-        Row(
-            f"local {fine}, global {coarse}", {"local_fusion": fine, "global_fusion": coarse}, score
-        )
-        for fine, scores in _FUSION_SCORES.items()
-        for coarse, score in zip(_FUSION_SCORES, scores, strict=True)
-    ],
-    "dspoint-extras": [
-        Row("as published", {}, 93.5),
-        Row("eq. 3's kernel", {"local_op": "dynamic_kernel"}, None),
-        Row("eq. 2's co-attention", {"co_attention": True}, None),
-        Row("trilinear devoxelization", {"trilinear": True}, None),
-        Row("no feed-forward", {"feed_forward": False}, None),
-    ],
-    "dtnet-2": [
-        Row("baseline", {"point_attention": False, "channel_attention": False}, 92.0),
-        Row("point-wise", {"channel_attention": False}, 92.8),
-        Row("channel-wise", {"point_attention": False}, 92.6),
-        Row("DTNet", {}, 92.9),
-    ],
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", choices=TABLES)
     add_shared_arguments(parser)
+    parser.add_argument("--seeds", type=int, default=1, help="runs of each row, to average")
 
 
 def run(args: argparse.Namespace) -> None:
+    check_positive(seeds=args.seeds)
     base = configure(args)
-    backbone = "DTNetBackbone" if args.table.startswith("dtnet") else "DSPointBackbone"
-    if base.model.backbone.type != backbone:
-        raise InputError(f"{args.table} varies a {backbone}, not a {base.model.backbone.type}.")
+    if base.model.backbone.type not in (backbones := backbones_of(args.table)):
+        raise InputError(
+            f"{args.table} varies a {' or '.join(backbones)}, not a {base.model.backbone.type}."
+        )
     from mmengine.dist import is_main_process
 
-    from ..mmdet3d.metrics import format_table
+    from ..mmdet3d.tables import format_table
 
     rows = TABLES[args.table]
-    results = [_train_and_test(base, row) for row in rows]
+    by_seed = [[_train_and_test(base, row, repeat) for row in rows] for repeat in range(args.seeds)]
     columns: dict[str, list] = {
-        f"ours: {name}": [result[name] for result in results] for name in results[0]
+        f"ours: {name}": [
+            _summary([run[name] for run in runs]) for runs in zip(*by_seed, strict=True)
+        ]
+        for name in by_seed[0][0]
     }
-    columns["paper: accuracy on ModelNet40"] = [row.published for row in rows]
+    if base.model.type == "ShapeClassifier":
+        columns["paper: accuracy on ModelNet40"] = [row.published for row in rows]
     if is_main_process():
         print(format_table(args.table, [row.name for row in rows], columns))
 
 
-def _train_and_test(base: Any, row: Row) -> dict[str, float]:
+def _summary(scores: list[float]) -> str:
+    return f"{mean(scores):.1f}" + (f" ± {stdev(scores):.1f}" if len(scores) > 1 else "")
+
+
+def _train_and_test(base: Any, row: Row, repeat: int) -> dict[str, float]:
     cfg = copy.deepcopy(base)
     cfg.model.backbone.update(row.options)
+    if cfg.model.backbone.type == "DTNetBackbone" and cfg.model.decode_head.get("dpct") is not None:
+        cfg.model.decode_head.dpct.update(row.options)
+    if repeat:
+        cfg.merge_from_dict(
+            {"randomness.seed": (base.get("randomness", {}).get("seed") or 0) + repeat}
+        )
     # Named by the whole config: a repeated command resumes, and a changed one starts afresh.
     name = hashlib.sha256(repr(cfg.to_dict()).encode()).hexdigest()[:10]
     cfg.work_dir = str(Path(base.work_dir, f"ablation_{name}"))

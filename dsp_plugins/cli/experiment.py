@@ -2,12 +2,15 @@
 
 import argparse
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from .allocator import HeapTrimmer, reuse_freed_memory
 from .config import load_config
+
+_TENSORBOARD = "TensorboardVisBackend"
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +26,10 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         help='override settings, such as train_cfg.max_epochs=3 or model.backbone.heads="[1,2,4]"',
     )
     parser.add_argument("--amp", action="store_true", help="mixed precision; bfloat16 on a CPU")
+    parser.add_argument(
+        "--hold-out", action="store_true", help="score a fifth of the training data, left unseen"
+    )
+    parser.add_argument("--tensorboard", action="store_true", help="write curves for TensorBoard")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
@@ -42,6 +49,10 @@ def configure(args: argparse.Namespace) -> Any:
     cfg.merge_from_dict(options.parsed)
     if args.amp and cfg.get("optim_wrapper"):
         cfg.optim_wrapper.type = "AmpOptimWrapper"
+    if args.hold_out:
+        _hold_out(cfg)
+    if args.tensorboard:
+        _add_tensorboard(cfg)
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}"
     return cfg
@@ -59,6 +70,26 @@ def build_runner(cfg: Any) -> Any:
     runner = RUNNERS.build(cfg) if "runner_type" in cfg else DSPRunner.from_cfg(cfg)
     runner.register_hook(TrimHeapHook())
     return runner
+
+
+def _hold_out(cfg: Any) -> None:
+    if not cfg.get("train_dataloader"):
+        raise InputError("--hold-out needs a config with a train_dataloader.")
+    whole = cfg.train_dataloader.dataset.to_dict()
+    if whole["type"] == "HoldOut":  # As in the config that such a run saves.
+        return
+    for stage, split in (("train", "train"), ("val", "val"), ("test", "val")):
+        if loader := cfg.get(f"{stage}_dataloader"):
+            loader.dataset = {"type": "HoldOut", "dataset": whole, "split": split}
+
+
+def _add_tensorboard(cfg: Any) -> None:
+    if find_spec("tensorboard") is None:
+        raise InputError("--tensorboard needs its package: pip install tensorboard")
+    visualizer = cfg.setdefault("visualizer", {"type": "Visualizer"})
+    backends = visualizer.get("vis_backends") or [{"type": "LocalVisBackend"}]
+    if all(backend["type"] != _TENSORBOARD for backend in backends):
+        cfg.visualizer.vis_backends = [*backends, {"type": _TENSORBOARD}]
 
 
 def _set_data_root(cfg: Any, root: str) -> None:

@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 
 from ..errors import InputError, check_positive
-from .files import add_force_argument, check_outputs
+from ..weights import find_checkpoint
+from .files import add_checkpoint_argument, add_force_argument, check_outputs
 
 _FORMATS = (".onnx", ".safetensors")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", type=Path)
+    add_checkpoint_argument(parser)
     parser.add_argument(
         "-o", "--output", type=Path, help="a .safetensors or .onnx file (default: both, beside it)"
     )
@@ -22,11 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..checkpoint import Checkpoint
 
-    others = [args.checkpoint.with_suffix(s) for s in _FORMATS if s != args.checkpoint.suffix]
+    named = Path(args.checkpoint)
+    others = [named.with_suffix(suffix) for suffix in _FORMATS if suffix != named.suffix]
     outputs = [args.output] if args.output else others
     if outputs[0].suffix not in _FORMATS:
         raise InputError(f"{outputs[0]}: its name must end in {' or '.join(_FORMATS)}.")
-    check_outputs(outputs, [args.checkpoint], args.force)
+    check_outputs(outputs, [find_checkpoint(args.checkpoint)], args.force)
     checkpoint = Checkpoint.load(args.checkpoint)
     for output in outputs:
         if output.suffix == ".safetensors":

@@ -7,6 +7,12 @@ from pathlib import Path
 from ..errors import InputError
 
 
+def add_checkpoint_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "checkpoint", help="a .pth or .safetensors file, or a name that `dsp weights` lists"
+    )
+
+
 def add_columns_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--columns",

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..weights import find_checkpoint
 from .allocator import reuse_freed_memory
-from .files import add_columns_argument, add_force_argument, check_outputs
+from .files import add_checkpoint_argument, add_columns_argument, add_force_argument, check_outputs
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,7 +20,7 @@ _PICTURES = (".png", ".jpg", ".jpeg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", type=Path, help="a .pth checkpoint, or .safetensors weights")
+    add_checkpoint_argument(parser)
     parser.add_argument("input", type=Path, help="a point cloud or a mesh")
     parser.add_argument("-o", "--output", type=Path, help="default: INPUT_labelled, in its format")
     parser.add_argument(
@@ -97,7 +98,7 @@ def _label(
     output = args.output or labelled_name(file.path).with_suffix(
         file.path.suffix if file.copy_with else ".ply"
     )
-    check_outputs([output], [args.input, args.checkpoint], args.force)
+    check_outputs([output], [args.input, find_checkpoint(args.checkpoint)], args.force)
     write = writer_for(file, output)
     reuse_freed_memory(below=1 << 25)
     with blaming(file.path):

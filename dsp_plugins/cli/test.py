@@ -3,12 +3,15 @@
 import argparse
 
 from .experiment import add_shared_arguments, build_runner, configure
+from .files import add_checkpoint_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_arguments(parser)
-    parser.add_argument("checkpoint", help="a .pth checkpoint, or .safetensors weights")
-    parser.add_argument("--show-dir", help="draw predictions beside the truth, into this folder")
+    add_checkpoint_argument(parser)
+    parser.add_argument(
+        "--show-dir", help="a folder for the confusion matrix, and pictures of mistakes"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -18,5 +21,9 @@ def run(args: argparse.Namespace) -> None:
         cfg.test_cfg.fp16 = True
     runner = build_runner(cfg)
     if args.show_dir:
-        runner.register_hook({"type": "LabelPictureHook", "folder": args.show_dir})
+        from ..mmdet3d.error_analysis import ErrorAnalysis
+
+        analysis = ErrorAnalysis(args.show_dir)
+        analysis.dataset_meta = runner.test_evaluator.dataset_meta
+        runner.test_evaluator.metrics.append(analysis)
     runner.test()

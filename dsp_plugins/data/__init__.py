@@ -2,6 +2,7 @@
 
 from .datasets.folders import SceneFolder, ShapeFolder
 from .datasets.generated import GeneratedRooms, GeneratedShapes
+from .datasets.hold_out import hold_out
 from .datasets.modelnet import ModelNet
 from .datasets.s3dis import S3DIS
 from .datasets.shapenet import ShapeNetPart
@@ -24,6 +25,7 @@ __all__ = [
     "SceneFolder",
     "ShapeFolder",
     "ShapeNetPart",
+    "hold_out",
     "read_points",
     "writer_for",
 ]

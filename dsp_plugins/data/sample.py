@@ -41,6 +41,10 @@ class Sample:
         order = torch.randperm(len(self.pos), generator=torch.Generator().manual_seed(0))
         return self.take(order[:count])
 
+    def drawn(self, count: int) -> "Sample":
+        """A copy with at most ``count`` points: other ones at each call."""
+        return self.take(torch.randperm(len(self.pos))[:count])
+
     def take(self, index: Tensor) -> "Sample":
         """A copy with the given points, and their features and labels."""
         label = self.label[index] if self.label.dim() else self.label

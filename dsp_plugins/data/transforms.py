@@ -27,7 +27,7 @@ class DropPoints:
 @dataclass(frozen=True)
 class ShufflePoints:
     def __call__(self, sample: Sample) -> Sample:
-        return sample.take(torch.randperm(len(sample.pos)))
+        return sample.drawn(len(sample.pos))
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,23 @@ class TurnPoints:
         angle = float(_uniform(0, 2 * math.pi))
         cos, sin = math.cos(angle), math.sin(angle)
         return _map_linearly(sample, torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
+
+
+@dataclass(frozen=True)
+class FlipPoints:
+    """Sometimes draws one of the eight ways to mirror x and y and to turn by right angles about z.
+
+    Unlike :class:`TurnPoints`, it keeps walls and edges along the axes.
+    """
+
+    probability: float = 1.0
+
+    def __call__(self, sample: Sample) -> Sample:
+        if _uniform(0, 1) >= self.probability:
+            return sample
+        matrix = torch.eye(3)
+        matrix[:2] = matrix[torch.randperm(2)] * (2 * torch.randint(2, (2, 1)) - 1)
+        return _map_linearly(sample, matrix)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def draw_labels(
         rows = np.random.default_rng(0).choice(rows, _MAX_POINTS, replace=False)
     if cutaway:
         rows = rows[_below_ceiling(xyz[rows, 2])]
-    across, up, depth = _project(xyz[rows] - np.median(xyz[rows], 0))
+    across, up, depth = project(xyz[rows] - np.median(xyz[rows], 0))
     order = np.argsort(-depth)
     shown = np.unique(np.concatenate([label[rows] for label in labels.values()]))
     colors = _palette(shown, len(class_names))
@@ -52,6 +52,10 @@ def draw_labels(
     legend = figure.legend(marks, ["-"] * len(marks), loc="outside right center", frameon=False)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, parse_math=False)  # Set late: a leading "_" would hide an entry.
+    save_figure(figure, path)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic_write(path) as partial:
         figure.savefig(partial)
 
@@ -62,7 +66,8 @@ def _below_ceiling(z: np.ndarray) -> np.ndarray:
     return lower if lower.mean() < 0.85 else np.ones_like(lower)  # Open scenes are sparse on top.
 
 
-def _project(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def project(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Across, up and depth, as seen from above and to one side."""
     x, y, z = xyz.T
     across = x * np.cos(_AZIMUTH) + y * np.sin(_AZIMUTH)
     away = y * np.cos(_AZIMUTH) - x * np.sin(_AZIMUTH)

@@ -146,7 +146,7 @@ class Predictor:
 
 
 def load_predictor(checkpoint: str | Path, device: str | torch.device | None = None) -> Predictor:
-    """The predictor in a ``.pth`` or ``.safetensors`` file. By default it uses any GPU."""
+    """The predictor in a checkpoint file, or a shipped one by name. By default it uses any GPU."""
     loaded = Checkpoint.load(checkpoint)
     with blaming(Path(checkpoint)):
         return Predictor(loaded, device)

@@ -5,19 +5,22 @@ mmdet3d's own registries fall back to those, so this serves with or without mmde
 """
 
 from . import opencv  # isort: skip (before anything imports mmengine's visualizer)
-from . import backbones, datasets, heads, metrics, necks, stock_data, tasks
-from .engine.picture_hook import LabelPictureHook
+from . import backbones, datasets, fragmentation, heads, metrics, necks, stock_data, tasks
+from .engine import checkpoint_scheme, muon, recipe_hooks
 from .engine.runner import DSPRunner
 
 __all__ = [
     "DSPRunner",
-    "LabelPictureHook",
     "backbones",
+    "checkpoint_scheme",
     "datasets",
+    "fragmentation",
     "heads",
     "metrics",
+    "muon",
     "necks",
     "opencv",
+    "recipe_hooks",
     "stock_data",
     "tasks",
 ]

@@ -8,6 +8,7 @@ from mmengine.registry import DATASETS, TRANSFORMS
 from .. import data
 from ..data import transforms
 from ..data.datasets.base import PointDataset
+from ..errors import InputError
 
 
 def _from_config(dataset: type[PointDataset]) -> Callable[..., PointDataset]:
@@ -15,6 +16,14 @@ def _from_config(dataset: type[PointDataset]) -> Callable[..., PointDataset]:
         return dataset(pipeline=[TRANSFORMS.build(step) for step in pipeline], **arguments)
 
     return build
+
+
+@DATASETS.register_module("HoldOut")
+def _hold_out(dataset: dict, **arguments: Any) -> PointDataset:
+    built = DATASETS.build(dataset)
+    if not isinstance(built, PointDataset):
+        raise InputError(f"Only our own data sets can be held out from, not {dataset['type']}.")
+    return data.hold_out(built, **arguments)
 
 
 for _dataset in (
@@ -31,6 +40,7 @@ for _dataset in (
 for _transform in (
     transforms.DropColor,
     transforms.DropPoints,
+    transforms.FlipPoints,
     transforms.JitterPoints,
     transforms.ScalePoints,
     transforms.ShiftPoints,

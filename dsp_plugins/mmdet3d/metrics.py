@@ -1,20 +1,16 @@
 """Metrics. Each keeps one small result for each sample, so that ranks count none twice."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from io import StringIO
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from mmengine.evaluator import BaseMetric
-from mmengine.logging import print_log
 from mmengine.registry import METRICS
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 from torch import Tensor
 
 from ..data import Preprocessing, Sample, Scene
 from ..data.scene import IGNORED
+from .tables import log_table
 
 
 @METRICS.register_module()
@@ -81,8 +77,8 @@ class PartIoU(BaseMetric):
     def process(self, data_batch: Sequence[Sample], data_samples: Sequence[Tensor]) -> None:
         for sample, scores in zip(data_batch, data_samples, strict=True):
             assert sample.category is not None
-            parts = self._preprocessing().parts(sample.category)
-            among_own = parts.start + scores[:, parts].argmax(1)
+            parts = _preprocessing(self.dataset_meta).parts(sample.category)
+            among_own = predicted_labels(sample, scores, self.dataset_meta)
             own = confusion_matrix(sample.label, among_own, scores.size(1))
             among_all = confusion_matrix(sample.label, scores.argmax(1), scores.size(1))
             pointnet2 = np.nan_to_num(iou_by_class(own)[parts], nan=100).mean()
@@ -97,11 +93,21 @@ class PartIoU(BaseMetric):
             columns[f"{prefix}mIoU"] = np.array([iou[category == kind].mean() for kind in present])
             metrics[f"{prefix}instance_mIoU"] = float(iou.mean())
             metrics[f"{prefix}class_mIoU"] = float(columns[f"{prefix}mIoU"].mean())
-        log_table("category", [self._preprocessing().categories[n][0] for n in present], columns)
+        categories = _preprocessing(self.dataset_meta).categories
+        log_table("category", [categories[kind][0] for kind in present], columns)
         return metrics | {"accuracy": float(percent(correct.sum(), points.sum()))}
 
-    def _preprocessing(self) -> Preprocessing:
-        return Preprocessing.from_plain(self.dataset_meta["preprocessing"])
+
+def predicted_labels(sample: Sample | Scene, scores: Tensor, meta: dict[str, Any]) -> Tensor:
+    """The best class of the cloud or of each point: for parts, among the category's own."""
+    if isinstance(sample, Scene) or sample.category is None:
+        return scores.argmax(-1).cpu()
+    parts = _preprocessing(meta).parts(sample.category)
+    return parts.start + scores[:, parts].argmax(1).cpu()
+
+
+def _preprocessing(meta: dict[str, Any]) -> Preprocessing:
+    return Preprocessing.from_plain(meta["preprocessing"])
 
 
 def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> np.ndarray:
@@ -118,24 +124,3 @@ def iou_by_class(confusion: np.ndarray) -> np.ndarray:
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where the whole is 0, so that ``nanmean`` leaves it out."""
     return 100 * part / np.where(whole > 0, whole, np.nan)
-
-
-def log_table(title: str, names: Sequence[str], columns: Mapping[str, Iterable]) -> None:
-    print_log(f"By {title}:\n{format_table(title, names, columns)}", logger="current")
-
-
-def format_table(title: str, names: Sequence[str], columns: Mapping[str, Iterable]) -> str:
-    table = Table(title, box=box.MARKDOWN)
-    for heading in columns:
-        table.add_column(heading, justify="right")
-    for name, *values in zip(names, *columns.values(), strict=True):
-        table.add_row(Text(name), *map(_cell, values))  # Text, so that no name is read as markup.
-    text = StringIO()
-    Console(file=text, width=200).print(table)
-    return text.getvalue().strip()
-
-
-def _cell(value: float | None) -> str:
-    if isinstance(value, np.integer):
-        return str(value)
-    return "-" if value is None or np.isnan(value) else f"{value:.1f}"

@@ -1,7 +1,7 @@
 import pytest
 
 from dsp_plugins.cli import main
-from dsp_plugins.cli.ablate import TABLES
+from dsp_plugins.cli.ablation_tables import TABLES
 from tests.models.cases import SMALL_DTNET
 from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
 

@@ -18,10 +18,10 @@ from ..scene import Scene
 from ..shape import shape_points, shape_sample
 from ..transforms import Transform
 from .base import PointDataset, choose_names, missing_dataset
+from .hold_out import HOLD_OUT_EVERY
 from .scenes import SceneDataset
 
 _FOLDERS = {"train": ("train",), "val": ("val", "test"), "test": ("test", "val")}
-_HOLD_OUT_EVERY = 5
 
 
 class SceneFolder(SceneDataset):
@@ -149,7 +149,7 @@ def _files_of(root: Path, split: str, inner: str = "") -> list[Path]:
         folders = [root / name for name in _FOLDERS[split] if (root / name).is_dir()]
         return _without_predictions(point_files(folders[0] / inner, "**/*")) if folders else []
     files = _without_predictions(point_files(root, "**/*"))
-    return [f for n, f in enumerate(files) if (n % _HOLD_OUT_EVERY > 0) == (split == "train")]
+    return [f for n, f in enumerate(files) if (n % HOLD_OUT_EVERY > 0) == (split == "train")]
 
 
 def _without_predictions(files: Sequence[Path]) -> list[Path]:

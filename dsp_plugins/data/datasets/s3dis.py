@@ -40,6 +40,7 @@ class S3DIS(SceneDataset):
         data_root: A folder of raw areas, of one ``.npy`` a room, or of ``train/`` and ``val/``.
         test_area: The area that is held out, unless the folders already split the rooms.
         features: Any of ``"color"`` and ``"room_xyz"``.
+        block_size, z_origin: As in :class:`Preprocessing`.
         label_map: For arrays whose labels are not just 0 to 12: the class name of each code.
         cache_dir: Where raw rooms go once parsed. By default, the user's cache folder.
     """
@@ -52,6 +53,7 @@ class S3DIS(SceneDataset):
         test_area: int = 5,
         num_points: int = 4096,
         block_size: float = 1.0,
+        z_origin: str = "scene",
         features: Sequence[str] = ("color", ROOM_XYZ),
         label_map: LabelMap | None = None,
         blocks_per_epoch: int | None = None,
@@ -59,7 +61,7 @@ class S3DIS(SceneDataset):
         pipeline: Sequence[Transform] = (),
     ) -> None:
         check_choice("split", split, ("train", "test"))
-        preprocessing = Preprocessing(num_points, tuple(features), block_size)
+        preprocessing = Preprocessing(num_points, tuple(features), block_size, z_origin)
         scenes = []
         for path in tqdm(_find_rooms(Path(data_root).expanduser(), split, test_area), delay=2):
             table = _read_raw_room(path, cache_dir) if path.is_dir() else _read_array(path)

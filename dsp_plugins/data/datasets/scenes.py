@@ -37,6 +37,7 @@ class SceneDataset(PointDataset):
         super().__init__(classes, scenes[0].preprocessing, pipeline)
         self.scenes = list(scenes)
         self.whole = whole
+        self.blocks_per_epoch = blocks_per_epoch
         if whole and pipeline:
             raise InputError("Whole scenes are evaluated as they are: they take no pipeline.")
         self._labelled = np.cumsum([int((scene.label != IGNORED).sum()) for scene in scenes])

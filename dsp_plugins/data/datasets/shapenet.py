@@ -87,11 +87,7 @@ class ShapeNetPart(PointDataset):
 
     def load(self, index: int) -> Sample:
         sample, count = self.samples[index], self.preprocessing.num_points
-        return (
-            sample.take(torch.randperm(len(sample.pos))[:count])
-            if self.trains
-            else sample.thinned(count)
-        )
+        return sample.drawn(count) if self.trains else sample.thinned(count)
 
     def _read_text_files(
         self, root: Path, lists: Sequence[Path], wanted: set[int]

@@ -1,1 +1,1 @@
-"""The runner, and the hooks that mend what mmengine gets wrong."""
+"""The runner, with its hooks and optimisers."""

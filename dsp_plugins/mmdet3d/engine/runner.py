@@ -95,7 +95,7 @@ class DSPRunner(Runner):
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         """Loads safely. Only a fresh training run may start from weights that fit in part."""
-        contents = read_contents(Path(filename))
+        contents = read_contents(filename)
         contents.setdefault("meta", {}).pop("config", None)  # mmengine would run it as Python.
         if self._resume and "optimizer" not in contents:
             raise InputError(

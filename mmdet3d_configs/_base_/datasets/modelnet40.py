@@ -6,7 +6,8 @@ train_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(type="ModelNet", data_root=data_root, split="train", num_points=1024),
 )
-# ModelNet has no validation split: each epoch is scored on the test split, as in the papers.
+# ModelNet has no validation split: the papers score each epoch on the test split.
+# To choose a recipe or an epoch, add --hold-out.
 val_dataloader = dict(
     batch_size=32,
     sampler=dict(type="DefaultSampler", shuffle=False),

@@ -1,0 +1,55 @@
+"""A validation set cut from training data, so that no choice rests on a test score."""
+
+from collections.abc import Sequence
+
+from ...errors import InputError, check_choice
+from ..sample import Sample
+from ..transforms import Transform
+from .base import PointDataset
+from .scenes import SceneDataset
+
+HOLD_OUT_EVERY = 5
+
+
+def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> PointDataset:
+    """One part of a training set: always the same one, whatever the seed.
+
+    Args:
+        split: ``"val"`` is one in ``every`` of the scenes, or of the shapes taken class by class,
+            without augmentation. ``"train"`` is the rest.
+    """
+    check_choice("split", split, ("train", "val"))
+    held = split == "val"
+    pipeline = () if held else dataset.pipeline
+    if isinstance(dataset, SceneDataset):
+        scenes = [dataset.scenes[n] for n in _part(range(len(dataset.scenes)), held, every)]
+        return SceneDataset(scenes, dataset.classes, held, dataset.blocks_per_epoch, pipeline)
+    by_class = sorted(range(len(dataset)), key=lambda index: _kind(dataset.load(index)))
+    return _Subset(dataset, _part(by_class, held, every), pipeline)
+
+
+class _Subset(PointDataset):
+    def __init__(
+        self, dataset: PointDataset, indices: Sequence[int], pipeline: Sequence[Transform]
+    ) -> None:
+        super().__init__(dataset.classes, dataset.preprocessing, pipeline)
+        self.dataset = dataset
+        self.indices = indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def load(self, index: int) -> Sample:
+        return self.dataset.load(self.indices[index])
+
+
+def _part(indices: Sequence[int], held: bool, every: int) -> list[int]:
+    if min(len(indices), every) < 2:
+        raise InputError(
+            f"Cannot hold out one in {every} of {len(indices)} samples: both must be at least 2."
+        )
+    return [index for place, index in enumerate(indices) if (place % every == 0) == held]
+
+
+def _kind(shape: Sample) -> int:
+    return int(shape.label) if shape.category is None else shape.category

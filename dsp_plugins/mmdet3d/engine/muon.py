@@ -1,0 +1,64 @@
+"""An optimiser that gets further in a short run than AdamW alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from mmengine.registry import OPTIMIZERS
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Five rounds bring singular values near 1.
+_ADAMW_STEP = 0.2  # The typical size of an entry of AdamW's update.
+_THINNEST = 4  # A map from xyz alone has too few directions to balance.
+
+
+@OPTIMIZERS.register_module()
+class MuonAdamW(torch.optim.AdamW):
+    """`Muon <https://kellerjordan.github.io/posts/muon>`_ for matrices, and AdamW for the rest.
+
+    Muon steps along the orthogonal matrix nearest to the momentum. The step is scaled to the size
+    of AdamW's, so both share ``lr`` and ``weight_decay``. ``torch.optim.Muon`` takes neither
+    vectors nor PAConv's banks. A parameter group with ``muon=False`` is left to AdamW.
+    """
+
+    def __init__(self, params: Iterable, lr: float = 4e-3, weight_decay: float = 0.1) -> None:
+        super().__init__(params, lr, weight_decay=weight_decay)
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        hidden = {}
+        for group in self.param_groups:
+            for weight in group["params"] if group.get("muon", True) else ():
+                if (
+                    weight.grad is not None
+                    and weight.dim() > 1
+                    and min(weight.shape[-2:]) >= _THINNEST
+                ):
+                    self._step_matrix(weight, group)
+                    hidden[weight], weight.grad = weight.grad, None  # So that AdamW passes it by.
+        super().step()
+        for weight, grad in hidden.items():
+            weight.grad = grad
+
+    def _step_matrix(self, weight: Tensor, group: dict[str, Any]) -> None:
+        assert weight.grad is not None
+        state = self.state[weight]
+        if not state:  # AdamW loads no state that lacks a step.
+            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
+        direction = _orthogonalised(weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(0, -2))
+        size = group["lr"] * _ADAMW_STEP * max(direction.shape) ** 0.5
+        weight.mul_(1 - group["lr"] * group["weight_decay"])
+        weight.sub_(direction.reshape(weight.shape), alpha=size)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    if matrix.size(0) > matrix.size(1):
+        return _orthogonalised(matrix.T).T
+    a, b, c = _NEWTON_SCHULZ
+    x = (matrix / matrix.norm().clamp(min=1e-7)).bfloat16().contiguous()
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
