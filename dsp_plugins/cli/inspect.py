@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..data.io.columns import field_name
     from ..data.io.formats import point_files, read_points
-    from ..data.io.point_file import field_name
     from ..data.io.table import NoNumbers
     from ..inference.survey import BLOCK_POINTS, Survey
 

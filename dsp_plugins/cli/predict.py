@@ -91,9 +91,9 @@ def _label(
     import numpy as np
     from tqdm import tqdm
 
+    from ..data.io.columns import make_way
     from ..data.io.files import blaming
     from ..data.io.formats import labelled_name, writer_for
-    from ..data.io.point_file import make_way
 
     output = args.output or labelled_name(file.path).with_suffix(
         file.path.suffix if file.copy_with else ".ply"

@@ -32,6 +32,5 @@ def number_labels(
             f"has labels of no class: {', '.join(unknown[:8])}. Give label_map a class name for "
             "each code, or None to ignore it."
         )
-    return np.array([numbers[code] for code in found.tolist()], np.int16)[place].reshape(
-        codes.shape
-    )
+    class_of_code = np.array([numbers[code] for code in found.tolist()], np.int16)
+    return class_of_code[place].reshape(codes.shape)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .furniture import FURNITURE, prism, turned
-from .io.mesh import sample_surface
+from .surface import sample_surface
 
 ROOM_CLASSES = ("floor", "wall", "table", "chair", "sofa", "bookcase", "lamp")
 _PLOT = 2.0  # The side of the square of floor that one piece stands on, in metres.

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from .columns import Columns
 from .features import Feature, select_features
+from .ground_index import GroundIndex
 from .preprocessing import ROOM_XYZ, Preprocessing
 from .sample import Sample
 
@@ -46,7 +46,7 @@ class Scene:
         local = np.subtract(xyz, _per_axis(np.min, xyz), dtype=np.float64)
         local.round(6 - int(np.floor(np.log10(self.block_size))), out=local)
         self.extent = _per_axis(np.max, local)
-        self.columns = Columns(local, self.extent[:2], self.block_size / 2)
+        self.ground_index = GroundIndex(local, self.extent[:2], self.block_size / 2)
         self.xyz = local.astype(np.float32) if self.extent.max() < 100 * self.block_size else local
 
     @staticmethod
@@ -72,7 +72,8 @@ class Scene:
 
     def rows_around(self, centre: np.ndarray) -> np.ndarray:
         """The points of the block whose centre is at this x and y."""
-        rows = self.columns.rows(np.floor(2 * centre / self.block_size).astype(np.int64) - 1, 3)
+        corner = np.floor(2 * centre / self.block_size).astype(np.int64) - 1
+        rows = self.ground_index.rows(corner, 3)
         offset = np.abs(self.xyz.take(rows, 0)[:, :2] - centre)
         return rows[np.maximum(offset[:, 0], offset[:, 1]) <= self.block_size / 2]
 

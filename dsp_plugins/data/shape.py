@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from .features import select_features
-from .io.mesh import sample_surface
 from .io.point_file import PointFile
 from .preprocessing import Preprocessing, to_unit_ball
 from .sample import Sample
+from .surface import sample_surface
 
 
 def shape_points(file: PointFile, count: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:

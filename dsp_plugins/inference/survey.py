@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.columns import Columns
+from ..data.ground_index import GroundIndex
 from ..data.io.point_file import PointFile
 
 BLOCK_POINTS = 4096
@@ -64,8 +64,8 @@ def _density(xyz: np.ndarray, extent: np.ndarray) -> float:
     """Cells shrink until they hold few points, so that empty ground and strays do not count."""
     side = widest = float(extent[:2].max()) or 1.0
     while True:
-        columns = Columns(xyz, extent[:2], side)
-        counts = np.sort(columns.count(columns.occupied, 1))
+        index = GroundIndex(xyz, extent[:2], side)
+        counts = np.sort(index.count(index.occupied, 1))
         typical = counts[np.searchsorted(counts.cumsum(), len(xyz) / 2)]
         finer = side * (_CELL_POINTS / typical) ** 0.5
         if finer > side / 2 or finer < widest / 1e9:

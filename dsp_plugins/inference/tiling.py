@@ -20,12 +20,12 @@ Tile = tuple[np.ndarray, Sample]  # Rows of the scene, and the input that they m
 
 def window_corners(scene: Scene, overlap: bool = True) -> np.ndarray:
     """The first cell of each window that holds a point. With ``overlap``, half a block apart."""
-    occupied, last = scene.columns.occupied, np.maximum(scene.columns.shape - _CELLS, 0)
+    occupied, last = scene.ground_index.occupied, np.maximum(scene.ground_index.shape - _CELLS, 0)
     corners = [np.minimum(occupied // _CELLS * _CELLS, last)]
     enough = _WORTH_OVERLAPPING * scene.preprocessing.num_points
     for shift in product(range(_CELLS), repeat=2) if overlap else ():
         shifted = np.clip(occupied - shift, 0, last)
-        corners.append(shifted[scene.columns.count(shifted, _CELLS) >= enough])
+        corners.append(shifted[scene.ground_index.count(shifted, _CELLS) >= enough])
     return np.unique(np.concatenate(corners), axis=0)
 
 
@@ -43,7 +43,7 @@ def tiles(scene: Scene, corners: Iterable[np.ndarray]) -> Iterator[Tile]:
     side, extent = scene.block_size, scene.extent[:2]
     for corner in corners:
         centre = np.where(extent < side, extent / 2, (corner + 1) * side / 2)
-        for rows in deal(scene.columns.rows(corner, _CELLS), scene.preprocessing.num_points):
+        for rows in deal(scene.ground_index.rows(corner, _CELLS), scene.preprocessing.num_points):
             yield rows, scene.block(rows, centre)
 
 

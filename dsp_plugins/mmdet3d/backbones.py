@@ -8,17 +8,8 @@ from mmengine.registry import MODELS
 
 from .. import models
 from ..models import Level
+from .configurable import Configurable
 from .feature_maps import FeatureMaps, dgcnn_maps, pack_points, pointnet2_maps
-
-
-class Configurable:
-    """Adds mmengine's ``init_cfg``. Among a class's bases it goes first, and BaseModule last."""
-
-    def __init__(
-        self, *args: Any, init_cfg: dict | list[dict] | None = None, **kwargs: Any
-    ) -> None:
-        super().__init__(*args, **kwargs)
-        self.init_cfg = init_cfg
 
 
 class DenseBackbone(Configurable):

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from .. import models
 from ..data.scene import IGNORED
 from ..nn import weight_bank_penalty
-from .backbones import Configurable
+from .configurable import Configurable
 from .feature_maps import FeatureMaps, read_levels
 
 

@@ -7,7 +7,7 @@ from mmengine.model import BaseModule
 from mmengine.registry import MODELS
 
 from .. import models
-from .backbones import Configurable
+from .configurable import Configurable
 from .feature_maps import FeatureMaps, pointnet2_maps, read_levels, with_levels
 
 

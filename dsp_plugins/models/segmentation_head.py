@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..nn import MLP
 from ..nn.layer import Layer, Linear
 from ..nn.mlp import Part, joined
-from ..ops.checks import runs_eagerly_on_cpu
+from ..ops.execution import runs_eagerly_on_cpu
 from .component import Level, LevelReader, records_config
 from .level_layers import Decoder
 

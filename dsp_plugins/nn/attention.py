@@ -5,8 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..errors import InputError
-from ..ops import Layout, dense_runs
-from ..ops.checks import worth_padding
+from ..ops import Layout, dense_runs, join_runs
+from ..ops.execution import worth_padding
 from .layer import Layer, Linear
 
 
@@ -38,13 +38,6 @@ def _attend_dense(qkv: tuple[Tensor, ...], heads: int, mask: Tensor | None = Non
         return torch.zeros_like(qkv[0])
     q, k, v = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in qkv)
     return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
-
-
-def join_runs(outputs: list[Tensor], empty: Tensor) -> Tensor:
-    """Packs the results of :func:`dense_runs` again. With no clouds, that is ``empty``."""
-    if len(outputs) > 1:
-        return torch.cat(outputs)
-    return outputs[0] if outputs else empty
 
 
 class TokenAttention(Layer):

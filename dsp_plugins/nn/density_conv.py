@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from ..ops import Geometry, Neighbours, dense_runs
+from ..ops import Geometry, Neighbours, dense_runs, join_runs
 from ..ops.precision import at_least_float32, without_autocast
-from .attention import join_runs
 from .layer import Linear, Points
 from .mlp import MLP, LinearNormReLU
 from .neighbour_conv import EdgeEnds, NeighbourConv

@@ -8,10 +8,11 @@ from torch_geometric.typing import OptTensor
 from torch_geometric.utils import softmax
 
 from ..errors import InputError, check_choice
-from ..ops import Layout, dense_runs
-from ..ops.checks import check_features, worth_padding
+from ..ops import Layout, dense_runs, join_runs
+from ..ops.checks import check_features
+from ..ops.execution import worth_padding
 from ..ops.precision import at_least_float32, without_autocast
-from .attention import attend, check_heads, join_runs
+from .attention import attend, check_heads
 from .layer import Linear, MessageLayer
 
 

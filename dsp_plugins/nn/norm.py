@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..ops.checks import runs_eagerly_on_cpu
+from ..ops.execution import runs_eagerly_on_cpu
 from ..ops.precision import at_least_float32
 
 

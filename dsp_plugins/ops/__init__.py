@@ -4,7 +4,7 @@ from .encoding import encoding_width, high_frequency_encoding
 from .gather import mix_rows, weighted_gather
 from .geometry import Geometry
 from .interpolation import interpolate
-from .layout import Layout, dense_runs
+from .layout import Layout, dense_runs, join_runs
 from .neighbours import Edges, Neighbours, ball_query, knn
 from .pooling import linear_segment_max, segment_max
 from .sampling import farthest_point_sample
@@ -22,6 +22,7 @@ __all__ = [
     "farthest_point_sample",
     "high_frequency_encoding",
     "interpolate",
+    "join_runs",
     "knn",
     "linear_segment_max",
     "mix_rows",

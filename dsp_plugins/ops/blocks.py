@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .checks import runs_eagerly_on_cpu
+from .execution import runs_eagerly_on_cpu
 
 _BLOCK_VALUES = 1 << 21
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from .execution import runs_eagerly_on_cpu
 from .layout import Layout
 
 
@@ -52,18 +53,3 @@ def check_features(x: Tensor | None, channels: int, num_points: int | None = Non
     if num_points is not None and len(x) != num_points:
         raise InputError(f"x has {len(x)} rows but pos has {num_points}: give one for each point.")
     return x
-
-
-def runs_eagerly_on_cpu(x: Tensor) -> bool:
-    """Whether values cost nothing to read, so that shapes and branches may depend on them."""
-    return x.is_cpu and not is_compiling()
-
-
-def worth_padding(x: Tensor, *layouts: Layout) -> bool:
-    """Whether ragged clouds should be padded, since launches for each would cost a GPU more."""
-    ragged = not all(layout.is_dense for layout in layouts)
-    return ragged and not runs_eagerly_on_cpu(x) and all(layout.pads_cheaply for layout in layouts)
-
-
-def is_compiling() -> bool:
-    return hasattr(torch.compiler, "is_compiling") and torch.compiler.is_compiling()

@@ -110,6 +110,13 @@ def dense_runs(*packed: tuple[Tensor, Layout]) -> list[tuple[Tensor, ...]]:
     return list(zip(*views, strict=True))
 
 
+def join_runs(outputs: list[Tensor], empty: Tensor) -> Tensor:
+    """Packs the results of :func:`dense_runs` again. With no clouds, that is ``empty``."""
+    if len(outputs) > 1:
+        return torch.cat(outputs)
+    return outputs[0] if outputs else empty
+
+
 def _count_clouds(batch: Tensor, num_rows: int) -> list[int]:
     if batch.shape != (num_rows,) or batch.is_floating_point():
         raise InputError(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .checks import runs_eagerly_on_cpu
+from .execution import runs_eagerly_on_cpu
 from .precision import autocasts_on_cpu
 
 _WORTH_A_CONVOLUTION = 1 << 24  # Multiplications. Below it, setting one up costs more.

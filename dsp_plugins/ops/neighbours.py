@@ -10,7 +10,8 @@ from torch.nn import functional as F
 
 from ..errors import InputError, check_positive
 from . import kernels
-from .checks import checked_layout, runs_eagerly_on_cpu
+from .checks import checked_layout
+from .execution import runs_eagerly_on_cpu
 from .layout import Layout
 from .precision import at_least_float32
 
@@ -101,7 +102,7 @@ def knn(
         query_batch: (Q,) sorted cloud of each query.
         sizes: The size of each cloud, in place of ``batch``. Nothing is then read from the device.
         query_sizes: The same for ``query_batch``.
-        backend: ``"numba"``, the default on a CPU, or ``"torch"``.
+        backend: ``"numba"`` (a CPU's default), ``"torch"``, ``"triton"`` or ``"torch_cluster"``.
     """
     return ball_query(
         pos, math.inf, k, batch, query, query_batch,

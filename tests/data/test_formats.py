@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dsp_plugins.data import read_points, writer_for
-from dsp_plugins.data.io.point_file import as_records
+from dsp_plugins.data.io.columns import as_records
 
 RNG = np.random.default_rng(0)
 XYZ = RNG.integers(0, 900, (80, 3)) / 100 + [600_000, 4_800_000, 100]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from dsp_plugins.data.io.files import atomic_write
-from dsp_plugins.data.io.mesh import read_off, sample_surface
+from dsp_plugins.data.io.mesh import read_off
 from dsp_plugins.data.io.table import read_table
+from dsp_plugins.data.surface import sample_surface
 
 CUBE_SIDE = "OFF\n# a comment\n4 1 0\n0 0 0\n1 0 0\n1 1 0 # another\n0 1 0\n4 0 1 2 3\n"
 

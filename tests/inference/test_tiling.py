@@ -43,7 +43,9 @@ def test_every_point_gets_its_own_prediction_in_input_order(name, overlap):
 def test_an_inner_point_is_in_four_windows_and_no_input_repeats_a_point():
     scene = numbered_scene(SCANS["room"])
     corners = window_corners(scene)
-    windows = np.bincount(np.concatenate([scene.columns.rows(corner, 2) for corner in corners]))
+    windows = np.bincount(
+        np.concatenate([scene.ground_index.rows(corner, 2) for corner in corners])
+    )
     inner = ((scene.xyz[:, :2] > 0.5) & (scene.xyz[:, :2] < [4, 2.5])).all(1)
     assert set(windows[inner]) == {4}
     assert all(len(set(rows)) == len(rows) for rows, _ in inputs_of(scene))

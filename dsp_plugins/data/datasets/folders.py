@@ -8,9 +8,9 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
+from ..io.columns import field_name
 from ..io.files import blaming, visible_files
 from ..io.formats import labelled_name, point_files, read_points
-from ..io.point_file import field_name
 from ..labels import LabelMap, number_labels
 from ..preprocessing import Preprocessing
 from ..sample import Sample

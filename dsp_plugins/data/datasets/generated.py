@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from ..furniture import FURNITURE, turned
-from ..io.mesh import sample_surface
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..rooms import ROOM_CLASSES, generate_room
 from ..sample import Sample
 from ..scene import Scene
+from ..surface import sample_surface
 from ..transforms import Transform
 from .base import PointDataset
 from .scenes import SceneDataset

@@ -11,10 +11,11 @@ from tqdm import tqdm
 from ...errors import InputError, check_choice
 from ..io.cache import cached_array
 from ..io.files import blaming, read_names, reading, visible_files
-from ..io.mesh import read_off, sample_surface
+from ..io.mesh import read_off
 from ..io.table import read_table
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample
+from ..surface import sample_surface
 from ..transforms import Transform
 from .base import PointDataset, check_points, choose_names, missing_dataset
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from .files import reading
-from .point_file import Columns, PointFile, as_records, check_claim, columns_of, extended
+from .columns import Columns, as_records, columns_of, extended
+from .files import check_claim, reading
+from .point_file import PointFile
 from .unnamed import name_columns
 
 _KITTI = ("x", "y", "z", "intensity")

@@ -1,4 +1,4 @@
-"""Errors that name their file, and writes that never leave half of one."""
+"""Safe use of files: errors that name them, and writes that never leave half of one."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...errors import InputError
+
+MAX_POINTS = 1_000_000_000
 
 
 @contextmanager
@@ -57,3 +59,14 @@ def read_names(path: Path) -> list[str]:
 def visible_files(folder: Path, pattern: str) -> list[Path]:
     """The matches in order, less hidden files such as the ``._*`` that macOS leaves."""
     return sorted(path for path in folder.glob(pattern) if not path.name.startswith("."))
+
+
+def check_claim(path: Path, count: int, least_bytes: float) -> None:
+    """Refuses a header's count, before anything is allocated for it."""
+    if count < 0 or least_bytes > path.stat().st_size:
+        raise InputError(
+            f"{path}: is cut off. Its header promises {count:,} points, which do not fit in its "
+            f"{path.stat().st_size:,} bytes. Get the file again."
+        )
+    if count > MAX_POINTS:
+        raise InputError(f"{path}: has {count:,} points; the limit is {MAX_POINTS:,}. Split it.")

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...errors import InputError
 from .arrays import read_bin, read_npy, read_npz, write_npy, write_npz
+from .columns import Columns, extended, field_name
 from .files import atomic_write, visible_files
 from .las import read_las
 from .mesh import read_mesh
 from .pcd import read_pcd
 from .ply import read_ply, write_ply
-from .point_file import Columns, PointFile, extended, field_name
+from .point_file import PointFile
 from .text import read_text, write_text
 
 _TEXT = (".xyz", ".pts", ".txt", ".csv")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from .files import reading
-from .point_file import Columns, PointFile, check_claim, make_way
+from .columns import Columns, make_way
+from .files import check_claim, reading
+from .point_file import PointFile
 
 _BLOCK = 1 << 20
 _METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # By EPSG's code for the unit.

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .files import reading
-from .point_file import Columns, PointFile, as_records, check_claim, columns_of, extended, make_way
+from .columns import Columns, as_records, columns_of, extended, make_way
+from .files import check_claim, reading
+from .point_file import PointFile
 
 _HEADER_BYTES = 1 << 16
+_PADDING = "#"  # pypcd4 starts the names of padding fields with it.
 _BEST_COMPRESSION = 100  # LZF never reaches it.
 
 
@@ -35,9 +37,7 @@ def read_pcd(path: Path, names: Sequence[str] | None) -> PointFile:
     if len(np.atleast_1d(cloud.pc_data)) != meta.points:
         check_claim(path, meta.points, np.inf)
 
-    columns = {
-        name: values for name, values in stored.items() if not name.startswith("#")
-    }  # Padding.
+    columns = {name: values for name, values in stored.items() if not name.startswith(_PADDING)}
     for name in {"rgb", "rgba"} & set(columns):
         packed = columns.pop(name)
         if meta.data == Encoding.ASCII and not (packed % 1).any():  # The integer, not its bits.

@@ -10,8 +10,9 @@ from typing import BinaryIO
 import numpy as np
 
 from ...errors import InputError
-from .files import reading
-from .point_file import Columns, PointFile, as_records, check_claim, columns_of, extended, make_way
+from .columns import Columns, as_records, columns_of, extended, make_way
+from .files import check_claim, reading
+from .point_file import PointFile
 from .text import format_rows
 
 _TYPES = {
@@ -64,9 +65,8 @@ def write_ply(path: Path, columns: Columns, faces: np.ndarray | None) -> None:
         file.writelines([*header, b"end_header\n"])
         records.tofile(file)
         if faces is not None:
-            as_records(
-                {"count": np.full(len(faces), 3, "u1"), "corners": faces.astype("<i4")}
-            ).tofile(file)
+            triangles = {"count": np.full(len(faces), 3, "u1"), "corners": faces.astype("<i4")}
+            as_records(triangles).tofile(file)
 
 
 def _copy_with(source: Path, columns: Columns, path: Path, added: Columns) -> None:
@@ -76,10 +76,8 @@ def _copy_with(source: Path, columns: Columns, path: Path, added: Columns) -> No
         renamed = make_way(list(columns), added)
         for line, name in zip(properties, columns, strict=False):
             if name in renamed:
-                header[line] = b"%s %s\n" % (
-                    header[line].rsplit(None, 1)[0],
-                    renamed[name].encode(),
-                )
+                declaration = header[line].rsplit(None, 1)[0]
+                header[line] = b"%s %s\n" % (declaration, renamed[name].encode())
         end = properties[len(columns) - 1] + 1
         out.writelines([*header[:end], *_properties(added), *header[end:]])
 
@@ -89,9 +87,8 @@ def _copy_with(source: Path, columns: Columns, path: Path, added: Columns) -> No
                 out.write(b"%s %s\n" % (row.rstrip(), more.encode()))
         else:
             order = ">" if b"big" in header[1] else "<"
-            as_records(
-                extended(columns, {k: _storable(v, order) for k, v in added.items()})
-            ).tofile(out)
+            added = {name: _storable(values, order) for name, values in added.items()}
+            as_records(extended(columns, added)).tofile(out)
             file.seek(count * sum(values.itemsize for values in columns.values()), 1)
         shutil.copyfileobj(file, out)
 

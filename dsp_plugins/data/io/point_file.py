@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-
-MAX_POINTS = 1_000_000_000
-Columns = Mapping[str, np.ndarray]
+from .columns import Columns, field_name
 
 # The spellings of the fields that have three columns. Names are compared in lower case.
 _VECTORS = {
@@ -66,48 +64,3 @@ class PointFile:
                 if set(names) <= set(fields):
                     fields[vector] = np.stack([fields.pop(name) for name in names], 1)
         return {name: values for name, values in fields.items() if name not in ("x", "y", "z")}
-
-
-def field_name(column: str) -> str:
-    """In lower case, without a unit or the prefix that CloudCompare adds."""
-    return column.partition("(")[0].partition("[")[0].strip().lower().removeprefix("scalar_")
-
-
-def make_way(names: Sequence[str], added: Columns) -> dict[str, str]:
-    """New names for the columns that ``added`` would overwrite: ``label`` is ``label_original``."""
-    taken, renamed = {*map(field_name, names), *added}, {}
-    for name in names:
-        if field_name(name) in added:
-            renamed[name] = f"{field_name(name)}_original"
-            while renamed[name] in taken:
-                renamed[name] += "_"
-            taken.add(renamed[name])
-    return renamed
-
-
-def extended(columns: Columns, added: Columns) -> dict[str, np.ndarray]:
-    renamed = make_way(list(columns), added)
-    return {renamed.get(name, name): values for name, values in columns.items()} | dict(added)
-
-
-def as_records(columns: Columns) -> np.ndarray:
-    dtype = [(name, values.dtype, values.shape[1:]) for name, values in columns.items()]
-    records = np.empty(len(next(iter(columns.values()))), dtype)
-    for name, values in columns.items():
-        records[name] = values
-    return records
-
-
-def columns_of(records: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: records[name] for name in records.dtype.names or ()}
-
-
-def check_claim(path: Path, count: int, least_bytes: float) -> None:
-    """Refuses a header's count, before anything is allocated for it."""
-    if count < 0 or least_bytes > path.stat().st_size:
-        raise InputError(
-            f"{path}: is cut off. Its header promises {count:,} points, which do not fit in its "
-            f"{path.stat().st_size:,} bytes. Get the file again."
-        )
-    if count > MAX_POINTS:
-        raise InputError(f"{path}: has {count:,} points; the limit is {MAX_POINTS:,}. Split it.")

@@ -3,15 +3,15 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import InputError
+from .columns import field_name
 from .files import reading
-from .point_file import field_name
 
 PADDING = ' \t\r\n;,"'
 _DELIMITERS = (";", ",", "\t", None)  # None is any run of white space.
@@ -94,8 +94,7 @@ def parse_table(
         raise _bad_row(path, lines.number, lines.latest, sum(numeric)) from None
     names = None
     if header_line is not None:
-        every = header_names(preamble[header_line], dialect)
-        names = [name for name, is_kept in zip(every, numeric, strict=True) if is_kept]
+        names = list(compress(header_names(preamble[header_line], dialect), numeric))
     return Table(values, names, dialect, preamble, header_line, first_line)
 
 
@@ -133,9 +132,7 @@ def _dialect_of(line: str, preamble: dict[int, str], min_columns: int) -> Dialec
             return dialect
         if (header := _header_among(preamble, dialect, len(numeric))) is not None:
             names = map(field_name, header_names(preamble[header], dialect))
-            if {name for name, is_number in zip(names, numeric, strict=True) if is_number} >= set(
-                "xyz"
-            ):
+            if set(compress(names, numeric)) >= set("xyz"):
                 return dialect
     return None
 

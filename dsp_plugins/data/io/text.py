@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from .point_file import Columns, PointFile, make_way
+from .columns import Columns, make_way
+from .point_file import PointFile
 from .table import PADDING, Table, header_names, read_table
 from .unnamed import name_columns
 

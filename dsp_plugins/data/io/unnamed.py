@@ -21,12 +21,8 @@ def name_columns(
     if table.ndim != 2 or table.shape[1] < 3:
         raise InputError(f"{path}: has shape {table.shape}, not one row of x y z … for each point.")
     if names is None:
-        names = [
-            "x",
-            "y",
-            "z",
-            *_recognise(table[:: max(1, len(table) // 10_000), 3:], path.suffix),
-        ]
+        some_rows = table[:: max(1, len(table) // 10_000)]
+        names = ["x", "y", "z", *_recognise(some_rows[:, 3:], path.suffix)]
         names += [f"column_{number + 1}" for number in range(len(names), table.shape[1])]
     if len(set(names)) != len(names) or len(names) != table.shape[1]:
         raise InputError(

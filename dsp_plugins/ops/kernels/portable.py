@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..checks import worth_padding
+from ..execution import worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
 

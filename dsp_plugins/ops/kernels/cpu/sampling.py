@@ -129,8 +129,6 @@ def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> None:
                         lanes = load(rows, slot, WIDTH)
                         row = smallest(select(hits, lanes, nobody))
                         if row < winner:
-                            winner, latest = (
-                                row,
-                                slot + first_lane(hits & (lanes == splat(rows, row))),
-                            )
+                            winner = row
+                            latest = slot + first_lane(hits & (lanes == splat(rows, row)))
         out[step] = winner

@@ -110,10 +110,8 @@ def _descend(
     while depth:
         depth -= 1
         begin, end = pending[depth, 0], pending[depth, 1]
-        worst, worst_row = (
-            load(best, (k - 1) * WIDTH, WIDTH),
-            load(best_row, (k - 1) * WIDTH, WIDTH),
-        )
+        worst = load(best, (k - 1) * WIDTH, WIDTH)
+        worst_row = load(best_row, (k - 1) * WIDTH, WIDTH)
         gap = load(pending_gap, depth * WIDTH, WIDTH)
         active = _precedes(gap, splat(rows, pending[depth, 2]), worst, worst_row)
         if not active:

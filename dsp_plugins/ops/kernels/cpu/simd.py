@@ -80,9 +80,8 @@ def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
 @intrinsic
 def splat(typing: Any, like: Any, value: Any) -> Any:
     """``value`` in every lane, in the type of the array ``like``."""
-    return Lanes(like.dtype)(like, like.dtype), lambda _, builder, __, args: _splat(
-        builder, args[1]
-    )
+    signature = Lanes(like.dtype)(like, like.dtype)
+    return signature, lambda _, builder, __, args: _splat(builder, args[1])
 
 
 @intrinsic
@@ -107,9 +106,8 @@ def count_lanes(typing: Any, mask: Any) -> Any:
 
 @intrinsic
 def first_lane(typing: Any, mask: Any) -> Any:
-    return types.intp(types.intp), lambda _, builder, __, args: builder.cttz(
-        args[0], cgutils.false_bit
-    )
+    signature = types.intp(types.intp)
+    return signature, lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 def _compare(builder: Any, symbol: str, a: Any, b: Any) -> Any:

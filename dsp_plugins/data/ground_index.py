@@ -7,7 +7,7 @@ from ..errors import InputError
 _MAX_CELLS = 1 << 31  # Along each axis, so that a cell's number fits in 64 bits.
 
 
-class Columns:
+class GroundIndex:
     """Points sorted into square cells. Only occupied cells cost anything, whatever the extent.
 
     Attributes:
