@@ -33,6 +33,12 @@ def test_round_trip(tmp_path, name, suffix):
     assert torch.equal(run(loaded.build(), *inputs), run(network, *inputs))
 
 
+def test_halving_spares_only_what_would_overflow():
+    state = {"a": torch.ones(2), "large": torch.tensor([[1e5]]), "count": torch.tensor(3)}
+    halved = replace(described()[1], state_dict=state).halved().state_dict
+    assert [value.dtype for value in halved.values()] == [torch.half, torch.float, torch.long]
+
+
 def test_loading_runs_no_code(tmp_path):
     class Payload:
         def __reduce__(self):

@@ -26,6 +26,8 @@ class DropPoints:
 
 @dataclass(frozen=True)
 class ShufflePoints:
+    """Puts the points in a random order."""
+
     def __call__(self, sample: Sample) -> Sample:
         return sample.drawn(len(sample.pos))
 

@@ -30,7 +30,7 @@ def draw_confusion(path: Path, confusion: np.ndarray, class_names: Sequence[str]
     axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100))  # So that small shares show.
     axes.set(xlabel="prediction", ylabel="truth", title="Percent of each true class")
     if len(shown) <= _MOST_NAMED:
-        names = [class_names[label] for label in shown]
+        names = [class_names[label] for label in shown.tolist()]
         axes.set_xticks(range(len(shown)), names, rotation=90, parse_math=False)
         axes.set_yticks(range(len(shown)), names, parse_math=False)
         for row, column in np.argwhere(shares > 0.5):

@@ -22,7 +22,7 @@ from .tiling import deal, score_scene, score_tiles
 
 @dataclass(frozen=True)
 class Prediction:
-    """A segmenter's has a row for each point, in input order. A classifier's has no such axis.
+    """Labels and scores: a row for each point, in input order. A classifier's have no such axis.
 
     Attributes:
         labels: (N,) indices into ``class_names``; −1 for a point that is not finite.

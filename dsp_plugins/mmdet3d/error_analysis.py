@@ -3,8 +3,8 @@
 import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from mmengine.dist import get_rank, get_world_size
@@ -23,7 +23,8 @@ from .tables import log_table
 _LOGGED_PAIRS, _DRAWN_PAIRS, _DRAWN_MISTAKES = 10, 6, 4
 
 
-class _Outcome(NamedTuple):
+@dataclass(frozen=True)  # mmengine would turn a NamedTuple into a plain one.
+class _Outcome:
     """The (truth, prediction) pairs in a sample and the count of each; and a classified shape."""
 
     pairs: tuple[np.ndarray, ...]

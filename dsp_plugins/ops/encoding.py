@@ -9,6 +9,7 @@ from .precision import at_least_float32
 
 
 def encoding_width(num_frequencies: int = 10, coordinates: int = 3) -> int:
+    """The columns that :func:`high_frequency_encoding` returns."""
     return coordinates * (2 * num_frequencies + 1)
 
 

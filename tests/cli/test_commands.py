@@ -31,6 +31,26 @@ def test_train_resume_and_test(tmp_path):
     assert re.findall(scores, tested) == re.findall(scores, resumed)
 
 
+@pytest.mark.current_torch  # Only that environment has TensorBoard.
+def test_curves_of_held_out_data_go_to_tensorboard(tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    log = tool(
+        "train",
+        SHAPES_CONFIG,
+        "--hold-out",
+        "--tensorboard",
+        "--work-dir",
+        tmp_path,
+        *as_flags(TINY),
+    )
+    (events,) = tmp_path.glob("*/vis_data/events.out.tfevents.*")
+    curves = EventAccumulator(str(events)).Reload()
+    logged = [float(score) for score in re.findall(r" accuracy: (\S+)", log)]
+    assert [point.value for point in curves.Scalars("accuracy")] == pytest.approx(logged)
+    assert [point.step for point in curves.Scalars("loss")] == [2, 4]  # 7 of the 9 shapes.
+
+
 def test_a_written_config_equals_the_packaged_one(tmp_path):
     main(["config", DSPOINT, "-o", str(tmp_path / "mine.py")])
     packaged = Config.fromfile(CONFIGS / f"dspoint/{DSPOINT}.py")

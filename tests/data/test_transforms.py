@@ -47,6 +47,14 @@ def test_turning_keeps_heights_and_distances():
     assert_close((out.pos[:, 2], out.x), (sample.pos[:, 2], out.pos))
 
 
+def test_flips_are_the_eight_symmetries_of_a_square():
+    point = Sample(torch.tensor([[1.0, 2, 3]]), torch.zeros(1, 0), torch.tensor(0))
+    seen = {tuple(transforms.FlipPoints()(point).pos[0].tolist()) for _ in range(200)}
+    signs = [(x, y) for x in (-1, 1) for y in (-1, 1)]
+    assert seen == {(x * a, y * b, 3) for x, y in signs for a, b in ((1, 2), (2, 1))}
+    assert transforms.FlipPoints(0)(point) is point
+
+
 def test_only_colour_is_dropped():
     sample = Sample(torch.ones(4, 3), torch.ones(4, 5), torch.zeros(4), ("a", "color", "b"))
     assert transforms.DropColor(1)(sample).x[0].tolist() == [1, 0, 0, 0, 1]

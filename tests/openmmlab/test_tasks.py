@@ -35,4 +35,7 @@ def test_parts_are_scored_in_bfloat16_and_drawn(tmp_path, capsys):
     capsys.readouterr()
     main(["test", str(PARTS), str(tmp_path / "epoch_1.pth"), "--amp", *folders])
     assert "paconv_instance_mIoU" in capsys.readouterr().out
-    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["shape_0.png", "shape_1.png"]
+    assert sorted(path.name for path in tmp_path.glob("shape*.png")) == [
+        "shape_0.png",
+        "shape_1.png",
+    ]

@@ -21,15 +21,18 @@ class AverageWeightsHook(EMAHook):
         self.share = share
 
     def before_train(self, runner: Any) -> None:
-        self.begin_iter = round((1 - self.share) * runner.max_iters) + 1
+        plain_steps = min(round((1 - self.share) * runner.max_iters), runner.max_iters - 1)
+        self.begin_iter = plain_steps + 1
+        # In a resumed run that was made longer, the mean so far counts only for the steps that
+        # are still among the last.
+        self.ema_model.steps.clamp_(max=max(0, runner.iter - plain_steps))
+
+    def after_train(self, runner: Any) -> None:
+        self._swap_ema_parameters()  # So that the model in memory is the one that was saved.
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        # The file may be a bare state_dict.
         super().after_load_checkpoint(runner, {"state_dict": checkpoint} | checkpoint)
-
-    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
-        if runner.iter + 1 < self.begin_iter:  # A run that was made longer starts its mean anew.
-            self.ema_model.steps.zero_()
-        super().after_train_iter(runner, *args, **kwargs)
 
 
 @HOOKS.register_module()
