@@ -57,7 +57,9 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     if matrix.size(0) > matrix.size(1):
         return _orthogonalised(matrix.T).T
     a, b, c = _NEWTON_SCHULZ
-    x = (matrix / matrix.norm().clamp(min=1e-7)).bfloat16().contiguous()
+    # bfloat16 is exact enough, but five times slower on the many CPUs that emulate it.
+    dtype = torch.bfloat16 if matrix.is_cuda else torch.float32
+    x = (matrix / matrix.norm().clamp(min=1e-7)).to(dtype).contiguous()
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -13,8 +13,8 @@ train_pipeline = [
     dict(type="ShiftPoints", limit=0.1),
 ]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
-train_cfg = dict(max_epochs=40)
+train_cfg = dict(max_epochs=30)
 custom_hooks = [
-    dict(type="AverageWeightsHook", share=0.1),
-    dict(type="CoarseToFineHook", num_points=(256, 512), until=(0.35, 0.75)),
+    dict(type="AverageWeightsHook", share=0.05),
+    dict(type="CoarseToFineHook", num_points=(128, 256, 512), until=(0.2, 0.67, 0.93)),
 ]
