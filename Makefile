@@ -4,7 +4,7 @@ PINS := -c constraints.txt
 DEMO := dspoint-small_1xb8-6e_generated-rooms
 MMDET3D := mmdet==3.3.0 mmdet3d==1.4.0 "nuscenes-devkit>=1.2" "numpy<2" "setuptools<80"
 
-.PHONY: demo test lint bench bench-mmdet3d test-mmdet3d test-classic test-gpu bench-gpu
+.PHONY: demo test lint bench bench-mmdet3d test-install test-mmdet3d test-classic test-gpu bench-gpu
 
 demo: .venv/.installed
 	$(BIN)/dsp train $(DEMO) --work-dir work_dirs/demo
@@ -37,6 +37,9 @@ test-gpu:
 
 bench-gpu:
 	DSP_CUDA_BACKEND=triton $(PYTHON) -m benchmarks gpu layers networks
+
+test-install:
+	PYTHON=$(PYTHON) tests/install/run
 
 test-mmdet3d: .venv-mmdet3d/.installed
 	.venv-mmdet3d/bin/pytest -n 2 tests/openmmlab/real

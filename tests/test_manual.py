@@ -1,13 +1,23 @@
 """Each page's snippets run in order, as a reader would run them, but on a few points."""
 
 import re
+import runpy
 import shlex
 import subprocess
 
+import numpy as np
 import pytest
 
+from dsp_plugins import load_predictor
 from dsp_plugins.cli import main
-from tests.data.layouts import room, write_modelnet, write_rooms, write_scan, write_scans
+from tests.data.layouts import (
+    TETRAHEDRON,
+    room,
+    write_modelnet,
+    write_rooms,
+    write_scan,
+    write_scans,
+)
 from tests.helpers import ROOT
 from tests.manual import PAGES, needs_mmdet3d, snippets
 from tests.openmmlab.runs import as_flags
@@ -21,10 +31,12 @@ def _readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("modelnet40", "s3dis"):
         (tmp_path / "data" / name).mkdir(parents=True)
-    write_modelnet(tmp_path / "data/modelnet40", [f"class{n}" for n in range(40)])
+    write_modelnet(tmp_path / "data/modelnet40", load_predictor("dspoint-modelnet40").class_names)
     write_rooms(tmp_path / "data/s3dis")
+    np.save(tmp_path / "data/s3dis/Area_2_office_1.npy", room(2))  # One to hold out.
     write_scans(tmp_path / "data/my_scans")
     write_scan(tmp_path / "scan.ply", room())
+    (tmp_path / "chair.off").write_text(TETRAHEDRON)
     (tmp_path / "mmdet3d_configs").symlink_to(ROOT / "mmdet3d_configs")
 
 
@@ -54,6 +66,11 @@ def test_snippets_run(page):
                 run_command(line)
         elif not needs_mmdet3d(text):  # tests/openmmlab/real builds those.
             exec(text, names)
+
+
+def test_the_api_page_is_current():
+    page = runpy.run_path(str(ROOT / "tools/write_api_page.py"))["page"]()
+    assert PAGES["api.md"].read_text() == page, "Run: python tools/write_api_page.py"
 
 
 @pytest.mark.parametrize("page", PAGES)

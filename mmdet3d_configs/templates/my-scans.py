@@ -7,7 +7,7 @@ label_map = None  # If code n is not classes[n]: {2: "floor", 6: "wall", 0: None
 features = ["color"]  # Beside xyz: any of "color", "normal", "intensity", or another field.
 block_size = 1.0  # In metres. A block should hold about num_points points, or more.
 epochs = 20
-load_from = None  # A checkpoint to fine-tune. It may have other classes.
+load_from = None  # A checkpoint to fine-tune, such as "dspoint-s3dis-small". Classes may differ.
 
 in_channels = 3 + sum(3 if name in ("color", "normal", "room_xyz") else 1 for name in features)
 model = dict(

@@ -3,7 +3,7 @@
 data_root = "data/my_shapes"
 classes = ["chair", "table"]  # The names of the folders.
 epochs = 30
-load_from = None  # A checkpoint to fine-tune. It may have other classes.
+load_from = None  # A checkpoint to fine-tune, such as "dspoint-modelnet40". Classes may differ.
 
 model = dict(
     type="ShapeClassifier",

@@ -20,4 +20,4 @@ train_dataloader = dict(batch_size=8, dataset=dict(**blocks, pipeline=train_pipe
 val_dataloader = dict(dataset=blocks)
 test_dataloader = dict(dataset=blocks)
 test_evaluator = [dict(type="SceneIoU"), dict(type="Fragmentation")]
-train_cfg = dict(max_epochs=100, val_interval=20)
+train_cfg = dict(max_epochs=40)
