@@ -103,7 +103,8 @@ class Checkpoint:
                 metadata = {RECORD_KEY: json.dumps(self.record())}
                 partial.write_bytes(safetensors.torch.save(weights, metadata))
             else:
-                torch.save({RECORD_KEY: self.record(), "state_dict": weights}, partial)
+                with partial.open("wb") as file:  # torch refuses a hidden name with no suffix.
+                    torch.save({RECORD_KEY: self.record(), "state_dict": weights}, file)
 
     def halved(self) -> "Checkpoint":
         """In float16, but for any tensor that would overflow, as a running variance may."""

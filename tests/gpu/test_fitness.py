@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
-from dsp_plugins.ops import checks, kernels
+from dsp_plugins.ops import execution, kernels
 from tests.helpers import assert_finite_with_gradients, assert_same_function, clouds, scrambled
 from tests.models.cases import NETWORKS, run
 from tests.nn.cases import LAYERS, call
@@ -36,7 +36,7 @@ def on_meta(name, sizes):
 def as_on_a_gpu(function, monkeypatch, backend="torch"):
     def wrapped(*args):
         with monkeypatch.context() as patch:
-            patch.setattr(checks, "is_compiling", lambda: True)
+            patch.setattr(execution, "is_compiling", lambda: True)
             patch.setattr(kernels, "default_for", lambda like: backend)
             return function(*args)
 

@@ -3,12 +3,17 @@
 import pytest
 import torch
 
-from dsp_plugins.cli.ablate import TABLES
+from dsp_plugins.cli.ablation_tables import TABLES, backbones_of
 from dsp_plugins.nn import DualScaleBlock, KPConv
 from tests.helpers import assert_finite_with_gradients, assert_same_function, clouds, scrambled
 from tests.reference.layers import dual_scale_block
 
-VARIANTS = {row.name: row.options for name in TABLES if "dspoint" in name for row in TABLES[name]}
+VARIANTS = {
+    row.name: row.options
+    for table, rows in TABLES.items()
+    if "DSPointBackbone" in backbones_of(table)
+    for row in rows
+}
 VARIANTS["KPConv"] = {**VARIANTS["KPConv"], "local_options": {"radius": 0.8}}
 
 
