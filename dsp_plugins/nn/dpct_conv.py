@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch_geometric.typing import OptTensor
 from torch_geometric.utils import softmax
@@ -106,7 +107,16 @@ class DPCTConv(MessageLayer):
         affinity = q.mT @ k / math.sqrt(q.size(3))
         if self.channel_reduce == "mean":
             affinity = affinity / sizes
-        return (v @ affinity.softmax(3).mT).transpose(1, 2).flatten(2)
+        return (v @ _softmax_without_subnormals(affinity).mT).transpose(1, 2).flatten(2)
 
     def __repr__(self) -> str:
         return f"DPCTConv({self.channels}, heads={self.heads})"
+
+
+def _softmax_without_subnormals(affinity: Tensor) -> Tensor:
+    """Floors the weights at ε² of the largest, which is lost in rounding.
+
+    Saturated weights, and their gradients, would be subnormal: x86 multiplies those very slowly.
+    """
+    floor = affinity.detach().amax(-1, keepdim=True) + 2 * math.log(torch.finfo(affinity.dtype).eps)
+    return affinity.clamp(min=floor).softmax(-1)

@@ -81,6 +81,17 @@ def test_dpct(options, sizes):
     assert_same_function(conv, lambda conv, *inputs: conv(*inputs), plain.dpct, x, batch)
 
 
+def test_saturated_channel_attention_is_exact_and_makes_no_subnormals():
+    x, _, batch = clouds((2000,), 64)
+    conv = nn.DPCTConv(64, point_attention=False).double()
+    assert_same_function(conv, lambda conv, *inputs: conv(*inputs), plain.dpct, 5 * x, batch)
+
+    conv.float().zero_grad()
+    conv(5 * x.float(), batch).square().mean().backward()
+    grad = conv.channel_qkv.weight.grad
+    assert grad[grad != 0].abs().min() >= torch.finfo().tiny
+
+
 def test_dpct_has_six_square_matrices():
     assert sum(p.numel() for p in nn.DPCTConv(20).parameters()) == 6 * 20 * 20
 
