@@ -1,4 +1,4 @@
-# The paper's classifier with our recipe. It trained dspoint-modelnet40.
+# The paper's classifier with our recipe. It is the first run of dspoint-modelnet40.
 _base_ = [
     "../_base_/models/dspoint_classifier.py",
     "../_base_/datasets/modelnet40.py",
