@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from dsp_plugins import load_predictor
+from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.cli import main
 from tests.data.layouts import (
     TETRAHEDRON,
@@ -31,7 +31,7 @@ def _readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("modelnet40", "s3dis"):
         (tmp_path / "data" / name).mkdir(parents=True)
-    write_modelnet(tmp_path / "data/modelnet40", load_predictor("dspoint-modelnet40").class_names)
+    write_modelnet(tmp_path / "data/modelnet40", Checkpoint.load("dspoint-modelnet40").class_names)
     write_rooms(tmp_path / "data/s3dis")
     np.save(tmp_path / "data/s3dis/Area_2_office_1.npy", room(2))  # One to hold out.
     write_scans(tmp_path / "data/my_scans")

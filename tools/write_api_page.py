@@ -14,8 +14,7 @@ MODULES = {
     "dsp_plugins.models": None,
     "dsp_plugins.ops": None,
     "dsp_plugins.data": None,
-    "dsp_plugins.data.transforms": "DropColor DropPoints FlipPoints JitterPoints ScalePoints "
-    "ShiftPoints ShufflePoints TurnPoints",
+    "dsp_plugins.data.transforms": None,
     "dsp_plugins.checkpoint": "Checkpoint",
     "dsp_plugins.inference.predictor": "Predictor Prediction",
 }

@@ -10,6 +10,17 @@ from torch.nn import functional as F
 
 from .sample import Sample
 
+__all__ = [
+    "DropColor",
+    "DropPoints",
+    "FlipPoints",
+    "JitterPoints",
+    "ScalePoints",
+    "ShiftPoints",
+    "ShufflePoints",
+    "TurnPoints",
+]
+
 Transform = Callable[[Sample], Sample]
 
 

@@ -37,14 +37,5 @@ for _dataset in (
 ):
     DATASETS.register_module(_dataset.__name__, module=_from_config(_dataset))
 
-for _transform in (
-    transforms.DropColor,
-    transforms.DropPoints,
-    transforms.FlipPoints,
-    transforms.JitterPoints,
-    transforms.ScalePoints,
-    transforms.ShiftPoints,
-    transforms.ShufflePoints,
-    transforms.TurnPoints,
-):
-    TRANSFORMS.register_module(module=_transform)
+for _name in transforms.__all__:
+    TRANSFORMS.register_module(module=getattr(transforms, _name))
