@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from . import models
-from .data.io.files import atomic_write, reading
 from .data.preprocessing import Preprocessing
 from .errors import InputError
+from .files import atomic_write, reading
 from .models.component import Component
 from .weights import find_checkpoint
 
@@ -65,6 +65,16 @@ class Checkpoint:
         return Checkpoint(
             ours if complete else None, tuple(class_names), preprocessing, network.state_dict()
         )
+
+    @staticmethod
+    def of_training_run(
+        network: nn.Module,
+        state_dict: Mapping[str, Tensor],
+        class_names: Sequence[str],
+        preprocessing: Preprocessing | None,
+    ) -> "Checkpoint":
+        """Describes a model that a config has built, with the weights that are being saved."""
+        return replace(Checkpoint.of(network, class_names, preprocessing), state_dict=state_dict)
 
     @staticmethod
     def load(path: str | Path) -> "Checkpoint":

@@ -20,7 +20,7 @@ from tests.data.layouts import (
 )
 from tests.helpers import ROOT
 from tests.manual import PAGES, needs_mmdet3d, snippets
-from tests.openmmlab.runs import as_flags
+from tests.training.runs import as_flags
 
 BRIEF = {f"{stage}_dataloader.dataset.num_points": 64 for stage in ("train", "val", "test")}
 BRIEF["train_cfg.max_epochs"] = 1

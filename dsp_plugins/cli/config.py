@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .files import add_force_argument, check_outputs
+from .file_arguments import add_force_argument, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

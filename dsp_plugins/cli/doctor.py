@@ -28,7 +28,7 @@ _CORE = (
     Check("torch-geometric", "torch_geometric", 'pip install "torch-geometric>=2.7"', ">=2.7"),
     Check("numba", "numba", "pip install --upgrade numba", ">=0.59"),
     Check("opencv", "cv2", HEADLESS_OPENCV),
-    Check("mmengine", "mmengine.runner", "pip install mmengine==0.10.7", ">=0.10.7,<1"),
+    Check("mmengine", "mmengine.runner", "pip install mmengine==0.10.7", ">=0.10.7,<0.11"),
 )
 _MMDET3D_STACK = (
     Check("setuptools", "pkg_resources", 'pip install "setuptools<80"'),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError, check_positive
 from ..weights import find_checkpoint
-from .files import add_checkpoint_argument, add_force_argument, check_outputs
+from .file_arguments import add_checkpoint_argument, add_force_argument, check_outputs
 
 _FORMATS = (".onnx", ".safetensors")
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from ..errors import InputError
-from .files import add_columns_argument
+from .file_arguments import add_columns_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     from ..data.io.columns import field_name
     from ..data.io.formats import point_files, read_points
     from ..data.io.table import NoNumbers
-    from ..inference.survey import BLOCK_POINTS, Survey
+    from ..data.scenes.summary import BLOCK_POINTS, Survey
 
     paths = point_files(args.path, "**/*") if args.path.is_dir() else [args.path]
     if not paths:

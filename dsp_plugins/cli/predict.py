@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..weights import find_checkpoint
 from .allocator import reuse_freed_memory
-from .files import add_checkpoint_argument, add_columns_argument, add_force_argument, check_outputs
+from .file_arguments import (
+    add_checkpoint_argument,
+    add_columns_argument,
+    add_force_argument,
+    check_outputs,
+)
 
 if TYPE_CHECKING:
     import numpy as np
@@ -57,7 +62,7 @@ def run(args: argparse.Namespace) -> None:
     file = read_points(args.input, args.columns)
     xyz, labels = (_classify if predictor.classifies else _label)(predictor, file, args)
     if args.picture:
-        from ..inference.picture import draw_labels
+        from ..plots.labelled_points import draw_labels
 
         is_scene = predictor.preprocessing.block_size is not None
         draw_labels(
@@ -70,8 +75,8 @@ def _classify(
 ) -> "tuple[np.ndarray, np.ndarray]":
     import numpy as np
 
-    from ..data.io.files import blaming
-    from ..data.shape import shape_points
+    from ..data.shapes.shape import shape_points
+    from ..files import blaming
 
     if args.output:
         raise InputError("A classifier labels no points, so it takes no --output.")
@@ -92,8 +97,8 @@ def _label(
     from tqdm import tqdm
 
     from ..data.io.columns import make_way
-    from ..data.io.files import blaming
     from ..data.io.formats import labelled_name, writer_for
+    from ..files import blaming
 
     output = args.output or labelled_name(file.path).with_suffix(
         file.path.suffix if file.copy_with else ".ply"

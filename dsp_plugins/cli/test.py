@@ -3,7 +3,7 @@
 import argparse
 
 from .experiment import add_shared_arguments, build_runner, configure
-from .files import add_checkpoint_argument
+from .file_arguments import add_checkpoint_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
         cfg.test_cfg.fp16 = True
     runner = build_runner(cfg)
     if args.show_dir:
-        from ..mmdet3d.error_analysis import ErrorAnalysis
+        from ..training.error_analysis import ErrorAnalysis
 
         analysis = ErrorAnalysis(args.show_dir)
         analysis.dataset_meta = runner.test_evaluator.dataset_meta

@@ -10,7 +10,7 @@ from .io.formats import read_points, writer_for
 from .io.point_file import PointFile
 from .preprocessing import Preprocessing
 from .sample import Sample, SampleBatch
-from .scene import Scene
+from .scenes.scene import Scene
 
 __all__ = [
     "S3DIS",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..errors import InputError
-from .scene import IGNORED
+from .scenes.scene import IGNORED
 
 LabelMap = Mapping[int, str | None]  # The class name of each code; None to ignore the code.
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import check_choice, check_positive
 
 ROOM_XYZ = "room_xyz"  # The feature that is a point's offset in its scan, over the scan's extent.
+_SETTINGS = ("features", "block_size", "z_origin", "categories")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Preprocessing:
             "full_scales": tuple(map(tuple, fields["full_scales"])),
         }
         return Preprocessing(**{**fields, **tuples})
+
+    def differences(self, other: "Preprocessing") -> dict[str, tuple[Any, Any]]:
+        """The settings that would give a network other inputs, with the value of each side."""
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in _SETTINGS}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
     @property
     def in_channels(self) -> int:

@@ -1,1 +1,1 @@
-"""Using a trained network: tiling, prediction, export and pictures."""
+"""Using a trained network: tiling, prediction and export."""

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 
 from ..checkpoint import RECORD_KEY, Checkpoint
 from ..data import GeneratedShapes
-from ..data.io.files import atomic_write
 from ..errors import InputError
+from ..files import atomic_write
 from ..models import Network
 from ..ops.kernels import cpu
 

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from ..checkpoint import Checkpoint
 from ..data import SampleBatch, Scene
-from ..data.io.files import blaming
 from ..data.preprocessing import ROOM_XYZ, feature_width
-from ..data.scene import IGNORED
-from ..data.shape import shape_sample
+from ..data.scenes.scene import IGNORED
+from ..data.shapes.shape import shape_sample
 from ..errors import InputError
+from ..files import blaming
 from ..models import ShapeClassificationHead
 from .tiling import deal, score_scene, score_tiles
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import models
-from ..data.scene import IGNORED
+from ..data.scenes.scene import IGNORED
 from ..nn import weight_bank_penalty
 from .configurable import Configurable
 from .feature_maps import FeatureMaps, read_levels
@@ -27,6 +27,7 @@ class CrossEntropyHead(Configurable):
 
     class_weight: Tensor | None
     register_buffer: Callable[..., None]
+    read_levels = staticmethod(read_levels)  # Our task models call it on a stock backbone's output.
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Between our data sets and mmdet3d's segmentors, in both directions."""
+"""Our data sets, as mmdet3d's segmentors read them."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import torch
 from mmengine.registry import DATASETS
 from torch.utils.data import Dataset
 
-from ..data import Preprocessing, Scene
+from ..data import Scene
 from ..data.preprocessing import ROOM_XYZ
-from ..data.scene import IGNORED
+from ..data.scenes.scene import IGNORED
 from ..errors import InputError
 
 
@@ -49,22 +49,3 @@ class ScenesForMMDet3D(Dataset):
         sample.gt_pts_seg = PointData(pts_semantic_mask=label)
         sample.eval_ann_info = {"pts_semantic_mask": label.numpy()}
         return {"inputs": {"points": points}, "data_samples": sample}
-
-
-def stock_preprocessing(cfg: Any) -> Preprocessing | None:
-    """What a config on mmdet3d's own indoor data sets does to its points, if we can do the same."""
-    windows, dataset = cfg.get("model", {}).get("test_cfg") or {}, cfg.get("train_dataloader") or {}
-    while "dataset" in dataset:
-        dataset = dataset["dataset"]
-    steps = {step["type"]: step for step in dataset.get("pipeline", ())}
-    if "block_size" not in windows or "IndoorPatchPointSample" not in steps:
-        return None
-    normalise = steps.get("NormalizePointsColor")
-    has_color = normalise is not None and normalise.get("color_mean") is None
-    features = ("color",) * has_color + (ROOM_XYZ,) * bool(windows.get("use_normalized_coord"))
-    found = Preprocessing(windows["num_points"], features, windows["block_size"])
-    return (
-        found
-        if found.in_channels == cfg.model.backbone.get("in_channels", found.in_channels)
-        else None
-    )

@@ -8,7 +8,7 @@ from dsp_plugins.cli import main
 from dsp_plugins.cli.ablation_tables import TABLES
 from tests.data.layouts import write_cars
 from tests.models.cases import SMALL_DTNET
-from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
+from tests.training.runs import SHAPES_CONFIG, TINY, as_flags
 
 pytestmark = pytest.mark.usefixtures("_quick_runner")
 

@@ -8,7 +8,7 @@ from mmengine.config import Config
 
 from dsp_plugins.cli import doctor, main
 from tests.helpers import CONFIGS, ROOT
-from tests.openmmlab.runs import SHAPES_CONFIG, TINY, as_flags
+from tests.training.runs import SHAPES_CONFIG, TINY, as_flags
 
 DSPOINT = "dspoint_1xb32-250e_modelnet40"
 

@@ -8,9 +8,9 @@ import numpy as np
 
 import dsp_plugins
 from dsp_plugins.data import read_points
-from dsp_plugins.data.furniture import chair
 from dsp_plugins.data.io.ply import write_ply
-from dsp_plugins.data.rooms import ROOM_CLASSES, generate_room
+from dsp_plugins.data.synthetic.furniture import chair
+from dsp_plugins.data.synthetic.rooms import ROOM_CLASSES, generate_room
 
 
 def dsp(command):

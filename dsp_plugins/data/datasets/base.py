@@ -34,6 +34,9 @@ class PointDataset(Dataset[Sample]):
         """What mmengine hands to metrics and stores in checkpoints."""
         return {"classes": self.classes, "preprocessing": asdict(self.preprocessing)}
 
+    def prepare_as(self, trained: Preprocessing) -> None:
+        """Scales the features as they were scaled in training, for scoring a checkpoint."""
+
     def as_pyg(self) -> Dataset[Data]:
         """The samples as ``Data(x, pos, y, category)``, for PyG's loaders."""
         return _AsData(self)

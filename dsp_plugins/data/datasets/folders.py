@@ -8,18 +8,18 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
+from ...files import blaming, visible_files
 from ..io.columns import field_name
-from ..io.files import blaming, visible_files
 from ..io.formats import labelled_name, point_files, read_points
 from ..labels import LabelMap, number_labels
 from ..preprocessing import Preprocessing
 from ..sample import Sample
-from ..scene import Scene
-from ..shape import shape_points, shape_sample
+from ..scenes.scene import Scene
+from ..shapes.shape import shape_points, shape_sample
 from ..transforms import Transform
 from .base import PointDataset, choose_names, missing_dataset
 from .hold_out import HOLD_OUT_EVERY
-from .scenes import SceneDataset
+from .random_blocks import SceneDataset
 
 _FOLDERS = {"train": ("train",), "val": ("val", "test"), "test": ("test", "val")}
 

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..furniture import FURNITURE, turned
 from ..preprocessing import Preprocessing, to_unit_ball
-from ..rooms import ROOM_CLASSES, generate_room
 from ..sample import Sample
-from ..scene import Scene
-from ..surface import sample_surface
+from ..scenes.scene import Scene
+from ..shapes.surface import sample_surface
+from ..synthetic.furniture import FURNITURE, turned
+from ..synthetic.rooms import ROOM_CLASSES, generate_room
 from ..transforms import Transform
 from .base import PointDataset
-from .scenes import SceneDataset
+from .random_blocks import SceneDataset
 
 
 class GeneratedShapes(PointDataset):

@@ -6,7 +6,7 @@ from ...errors import InputError, check_choice
 from ..sample import Sample
 from ..transforms import Transform
 from .base import PointDataset
-from .scenes import SceneDataset
+from .random_blocks import SceneDataset
 
 HOLD_OUT_EVERY = 5
 

@@ -9,13 +9,13 @@ import torch
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
+from ...files import blaming, read_names, reading, visible_files
 from ..io.cache import cached_array
-from ..io.files import blaming, read_names, reading, visible_files
 from ..io.mesh import read_off
 from ..io.table import read_table
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample
-from ..surface import sample_surface
+from ..shapes.surface import sample_surface
 from ..transforms import Transform
 from .base import PointDataset, check_points, choose_names, missing_dataset
 

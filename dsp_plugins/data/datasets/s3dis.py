@@ -10,16 +10,16 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
+from ...files import blaming, reading, visible_files
 from ..features import select_features
 from ..io.cache import cached_array
-from ..io.files import blaming, reading, visible_files
 from ..io.table import parse_table
 from ..labels import LabelMap, number_labels
 from ..preprocessing import ROOM_XYZ, Preprocessing
-from ..scene import Scene
+from ..scenes.scene import Scene
 from ..transforms import Transform
 from .base import missing_dataset
-from .scenes import SceneDataset
+from .random_blocks import SceneDataset
 
 CLASSES = (
     "ceiling", "floor", "wall", "beam", "column", "window", "door",

@@ -10,7 +10,7 @@ import torch
 from tqdm import tqdm
 
 from ...errors import InputError, check_choice
-from ..io.files import reading, visible_files
+from ...files import reading, visible_files
 from ..io.table import read_table
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample

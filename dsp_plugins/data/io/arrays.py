@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...files import check_claim, reading
+from .column_guessing import name_columns
 from .columns import Columns, as_records, columns_of, extended
-from .files import check_claim, reading
 from .point_file import PointFile
-from .unnamed import name_columns
 
 _KITTI = ("x", "y", "z", "intensity")
 _POSITIONS = ("xyz", "points", "pos", "coord", "coords", "vertices")

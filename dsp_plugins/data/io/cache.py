@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .files import atomic_write, reading
+from ...files import atomic_write, reading
 
 
 def cached_array(

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from ...files import atomic_write, visible_files
 from .arrays import read_bin, read_npy, read_npz, write_npy, write_npz
 from .columns import Columns, extended, field_name
-from .files import atomic_write, visible_files
 from .las import read_las
 from .mesh import read_mesh
 from .pcd import read_pcd

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
+from ...files import check_claim, reading
 from .columns import Columns, make_way
-from .files import check_claim, reading
 from .point_file import PointFile
 
 _BLOCK = 1 << 20

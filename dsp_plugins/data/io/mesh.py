@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from .files import reading
+from ...files import reading
 from .point_file import PointFile
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
+from ...files import reading
 from .columns import field_name
-from .files import reading
 
 PADDING = ' \t\r\n;,"'
 _DELIMITERS = (";", ",", "\t", None)  # None is any run of white space.

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
+from .column_guessing import name_columns
 from .columns import Columns, make_way
 from .point_file import PointFile
 from .table import PADDING, Table, header_names, read_table
-from .unnamed import name_columns
 
 _BLOCK = 1 << 16  # Rows formatted at once.
 

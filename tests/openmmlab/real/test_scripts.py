@@ -13,7 +13,7 @@ from dsp_plugins.cli import main
 from dsp_plugins.data import Preprocessing
 from tests.data.layouts import room, write_rooms, write_scans
 from tests.helpers import CONFIGS
-from tests.openmmlab.runs import as_flags, runner_for
+from tests.training.runs import as_flags, runner_for
 
 OURS = CONFIGS / "dspoint/dspoint-mmdet3d_1xb16-100e_s3dis-seg.py"
 QUICK = {"train_dataloader.batch_size": 3, "train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}

@@ -1,0 +1,1 @@
+"""Single objects, from a cloud or a mesh to a network's input."""

@@ -1,0 +1,1 @@
+"""Generated furniture and rooms, for demonstrations and tests."""

@@ -1,0 +1,1 @@
+"""Pictures and charts. None of them needs a display."""

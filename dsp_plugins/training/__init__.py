@@ -1,0 +1,20 @@
+"""Training on mmengine alone: the runner, hooks, optimisers, task models and metrics.
+
+Importing this package registers them in mmengine's root registries.
+"""
+
+from . import opencv  # isort: skip (before anything imports mmengine's visualizer)
+from . import checkpoint_scheme, datasets, fragmentation, metrics, muon, recipe_hooks, tasks
+from .runner import DSPRunner
+
+__all__ = [
+    "DSPRunner",
+    "checkpoint_scheme",
+    "datasets",
+    "fragmentation",
+    "metrics",
+    "muon",
+    "opencv",
+    "recipe_hooks",
+    "tasks",
+]

@@ -1,0 +1,126 @@
+"""Metrics. Each keeps one small result for each sample, so that ranks count none twice."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from mmengine.evaluator import BaseMetric
+from mmengine.registry import METRICS
+from torch import Tensor
+
+from ..data import Preprocessing, Sample, Scene
+from ..data.scenes.scene import IGNORED
+from .tables import log_table
+
+
+@METRICS.register_module()
+class ShapeAccuracy(BaseMetric):
+    """Overall accuracy, and its mean over the classes that occur, in percent."""
+
+    default_prefix = ""
+
+    def process(self, data_batch: Sequence[Sample], data_samples: Sequence[Tensor]) -> None:
+        for sample, scores in zip(data_batch, data_samples, strict=True):
+            self.results.append((int(sample.label), int(scores.argmax())))
+
+    def compute_metrics(self, results: list[tuple[int, int]]) -> dict[str, float]:
+        classes = self.dataset_meta["classes"]
+        truth, predicted = np.array(results).T
+        count = np.bincount(truth, minlength=len(classes))
+        correct = np.bincount(truth[truth == predicted], minlength=len(classes))
+        accuracy = percent(correct, count)
+        log_table("class", classes, {"shapes": count, "accuracy": accuracy})
+        return {
+            "accuracy": float(percent(correct.sum(), count.sum())),
+            "class_accuracy": float(np.nanmean(accuracy)),
+        }
+
+
+@METRICS.register_module()
+class SceneIoU(BaseMetric):
+    """mIoU, mAcc and overall accuracy over all labelled points, in percent.
+
+    A class that is neither present nor predicted is left out. One that is only predicted scores 0.
+    """
+
+    default_prefix = ""
+
+    def process(self, data_batch: Sequence[Scene], data_samples: Sequence[Tensor]) -> None:
+        for scene, scores in zip(data_batch, data_samples, strict=True):
+            self.results.append(confusion_matrix(scene.label, scores.argmax(1), scores.size(1)))
+
+    def compute_metrics(self, results: list[np.ndarray]) -> dict[str, float]:
+        confusion = np.sum(results, 0)
+        count, iou = confusion.sum(1), iou_by_class(confusion)
+        accuracy = percent(confusion.diagonal(), count)
+        columns = {"points": count, "IoU": iou, "accuracy": accuracy}
+        log_table("class", self.dataset_meta["classes"], columns)
+        return {
+            "mIoU": float(np.nanmean(iou)),
+            "mAcc": float(np.nanmean(accuracy)),
+            "accuracy": float(percent(confusion.trace(), count.sum())),
+        }
+
+
+@METRICS.register_module()
+class PartIoU(BaseMetric):
+    """The mean IoU of a shape's parts, averaged over shapes and over categories, in percent.
+
+    Two protocols are in use, and do not compare. PointNet++'s, which DTNet follows, chooses among
+    the category's own parts, and scores 100 for a part that is rightly absent. PAConv's, which
+    DSPoint follows, chooses among all parts and skips those absent from the truth. Its results
+    start with ``paconv_``.
+    """
+
+    default_prefix = ""
+
+    def process(self, data_batch: Sequence[Sample], data_samples: Sequence[Tensor]) -> None:
+        for sample, scores in zip(data_batch, data_samples, strict=True):
+            assert sample.category is not None
+            parts = _preprocessing(self.dataset_meta).parts(sample.category)
+            among_own = predicted_labels(sample, scores, self.dataset_meta)
+            own = confusion_matrix(sample.label, among_own, scores.size(1))
+            among_all = confusion_matrix(sample.label, scores.argmax(1), scores.size(1))
+            pointnet2 = np.nan_to_num(iou_by_class(own)[parts], nan=100).mean()
+            paconv = iou_by_class(among_all)[among_all.any(1)].mean()
+            self.results.append((sample.category, pointnet2, paconv, own.trace(), own.sum()))
+
+    def compute_metrics(self, results: list[tuple[float, ...]]) -> dict[str, float]:
+        category, pointnet2, paconv, correct, points = np.array(results).T
+        present, count = np.unique(category.astype(int), return_counts=True)
+        metrics, columns = {}, {"shapes": count}
+        for prefix, iou in (("", pointnet2), ("paconv_", paconv)):
+            columns[f"{prefix}mIoU"] = np.array([iou[category == kind].mean() for kind in present])
+            metrics[f"{prefix}instance_mIoU"] = float(iou.mean())
+            metrics[f"{prefix}class_mIoU"] = float(columns[f"{prefix}mIoU"].mean())
+        categories = _preprocessing(self.dataset_meta).categories
+        log_table("category", [categories[kind][0] for kind in present], columns)
+        return metrics | {"accuracy": float(percent(correct.sum(), points.sum()))}
+
+
+def predicted_labels(sample: Sample | Scene, scores: Tensor, meta: dict[str, Any]) -> Tensor:
+    """The best class of the cloud or of each point: for parts, among the category's own."""
+    if isinstance(sample, Scene) or sample.category is None:
+        return scores.argmax(-1).cpu()
+    parts = _preprocessing(meta).parts(sample.category)
+    return parts.start + scores[:, parts].argmax(1).cpu()
+
+
+def _preprocessing(meta: dict[str, Any]) -> Preprocessing:
+    return Preprocessing.from_plain(meta["preprocessing"])
+
+
+def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> np.ndarray:
+    """Counts by true class (rows) and predicted class, without the ignored points."""
+    pair = (truth.long() * num_classes + predicted.cpu())[truth != IGNORED]
+    return pair.bincount(minlength=num_classes**2).view(num_classes, -1).numpy()
+
+
+def iou_by_class(confusion: np.ndarray) -> np.ndarray:
+    both = confusion.diagonal()
+    return percent(both, confusion.sum(0) + confusion.sum(1) - both)
+
+
+def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where the whole is 0, so that ``nanmean`` leaves it out."""
+    return 100 * part / np.where(whole > 0, whole, np.nan)

@@ -1,0 +1,1 @@
+from tests.tiny_checkpoints import checkpoints  # noqa: F401
