@@ -18,8 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.io.columns import field_name
-    from ..data.io.formats import point_files, read_points
+    from ..data.io import field_name, point_files, read_points
     from ..data.io.table import NoNumbers
     from ..data.scenes.summary import BLOCK_POINTS, Survey
 

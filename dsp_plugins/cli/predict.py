@@ -18,7 +18,7 @@ from .file_arguments import (
 if TYPE_CHECKING:
     import numpy as np
 
-    from ..data.io.point_file import PointFile
+    from ..data.io import PointFile
     from ..inference.predictor import Prediction, Predictor
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".pdf")
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.io.formats import labelled_name, read_points
+    from ..data.io import labelled_name, read_points
     from ..inference.predictor import load_predictor
 
     if args.picture is True:
@@ -96,8 +96,7 @@ def _label(
     import numpy as np
     from tqdm import tqdm
 
-    from ..data.io.columns import make_way
-    from ..data.io.formats import labelled_name, writer_for
+    from ..data.io import labelled_name, make_way, writer_for
     from ..files import blaming
 
     output = args.output or labelled_name(file.path).with_suffix(

@@ -6,8 +6,7 @@ from .datasets.hold_out import hold_out
 from .datasets.modelnet import ModelNet
 from .datasets.s3dis import S3DIS
 from .datasets.shapenet import ShapeNetPart
-from .io.formats import read_points, writer_for
-from .io.point_file import PointFile
+from .io import PointFile, read_points, writer_for
 from .preprocessing import Preprocessing
 from .sample import Sample, SampleBatch
 from .scenes.scene import Scene

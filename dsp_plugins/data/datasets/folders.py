@@ -9,8 +9,7 @@ from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ...files import blaming, visible_files
-from ..io.columns import field_name
-from ..io.formats import labelled_name, point_files, read_points
+from ..io import field_name, labelled_name, point_files, read_points
 from ..labels import LabelMap, number_labels
 from ..preprocessing import Preprocessing
 from ..sample import Sample

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...files import check_claim, reading
+from ...files import reading
 from .column_guessing import name_columns
 from .columns import Columns, as_records, columns_of, extended
+from .limits import check_claim
 from .point_file import PointFile
 
 _KITTI = ("x", "y", "z", "intensity")

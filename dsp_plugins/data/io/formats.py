@@ -1,9 +1,10 @@
 """Reading and writing point files, by the ending of their name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...errors import InputError
 from ...files import atomic_write, visible_files
@@ -37,7 +38,7 @@ def read_points(path: str | Path, columns: Sequence[str] | None = None) -> Point
     if path.suffix.lower() not in _READERS:
         raise InputError(f"{path}: is not a point file. Their names end in {' '.join(_READERS)}.")
     points = _READERS[path.suffix.lower()](path, columns)
-    if not np.isfinite(points.xyz).all(1).any():
+    if len(points.xyz) and not np.isfinite(points.xyz).all(1).any():
         raise InputError(f"{path}: has no points with a finite position.")
     faces = points.faces
     if faces is not None and len(faces) and not 0 <= faces.min() <= faces.max() < len(points.xyz):
@@ -60,10 +61,20 @@ def labelled_name(path: Path) -> Path:
     return path.with_stem(f"{path.stem}_labelled")
 
 
-def writer_for(points: PointFile, path: Path) -> Callable[[Columns], None]:
+def writer_for(
+    points: PointFile,
+    path: Path,
+    added: Mapping[str, DTypeLike] | None = None,
+    largest: Mapping[str, float] | None = None,
+) -> Callable[[Columns], None]:
     """A function that writes ``points`` to ``path``, with further columns, whole or not at all.
 
     In its own format a file keeps everything. In another, it keeps its columns and faces.
+
+    Args:
+        added: The type of each column that will be added. By default they are ``label`` (int16)
+            and ``confidence`` (float32).
+        largest: The largest value of an added column, where it is known.
     """
     suffix, own = path.suffix.lower(), points.path.suffix.lower()
     copy_with = points.copy_with if suffix == own or {suffix, own} == {".las", ".laz"} else None

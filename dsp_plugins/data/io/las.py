@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ...files import check_claim, reading
+from ...files import reading
 from .columns import Columns, make_way
+from .limits import check_claim
 from .point_file import PointFile
 
 _BLOCK = 1 << 20
@@ -37,9 +38,8 @@ def read_las(path: Path, names: Sequence[str] | None) -> PointFile:
     columns = dict(zip("xyz", xyz.T, strict=True))
     columns |= {name: np.asarray(las[name]) for name in list(las.point_format.dimension_names)[3:]}
     metres = _metres_per_unit(path, [*header.vlrs, *(header.evlrs or ())])
-    return PointFile(
-        path, xyz if metres == [1, 1, 1] else xyz * metres, columns, None, partial(_copy_with, las)
-    )
+    states_unit = any(record.user_id == "LASF_Projection" for record in header.vlrs)
+    return PointFile(path, xyz * metres, columns, None, partial(_copy_with, las), states_unit)
 
 
 def _metres_per_unit(path: Path, records: Sequence[Any]) -> list[float]:
@@ -60,15 +60,18 @@ def _copy_with(las: Any, path: Path, added: Columns) -> None:
     import laspy
 
     header, source = las.header.copy(), las.points.array
+    standard = set(header.point_format.standard_dimension_names) & set(added)
+    added = {**added, **{f"{name}_original": np.asarray(las[name]) for name in standard}}
+    extra = {name: values for name, values in added.items() if name not in standard}
     renamed = make_way(list(header.point_format.extra_dimension_names), added)
     header.point_format.dimensions = [
         dimension._replace(name=renamed.get(dimension.name, dimension.name))
         for dimension in header.point_format.dimensions
     ]
-    header.add_extra_dims([laspy.ExtraBytesParams(name, v.dtype) for name, v in added.items()])
+    header.add_extra_dims([laspy.ExtraBytesParams(name, v.dtype) for name, v in extra.items()])
     out = laspy.LasData(header, laspy.PackedPointRecord.zeros(len(source), header.point_format))
     for name in source.dtype.names:
         out.points.array[renamed.get(name, name)] = source[name]
     for name, values in added.items():
-        out.points.array[name] = values
+        out[name] = values
     out.write(path)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...files import check_claim, reading
+from ...files import reading
 from .columns import Columns, as_records, columns_of, extended, make_way
+from .limits import check_claim
 from .point_file import PointFile
 
 _HEADER_BYTES = 1 << 16

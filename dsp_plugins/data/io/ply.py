@@ -10,8 +10,9 @@ from typing import BinaryIO
 import numpy as np
 
 from ...errors import InputError
-from ...files import check_claim, reading
+from ...files import reading
 from .columns import Columns, as_records, columns_of, extended, make_way
+from .limits import check_claim
 from .point_file import PointFile
 from .text import format_rows
 

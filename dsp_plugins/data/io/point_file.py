@@ -28,6 +28,7 @@ class PointFile:
         faces: (F, 3) triangles, if it is a mesh.
         copy_with: Writes the same file to a path, with further columns. A column that is in the
             way is renamed as :func:`make_way` says. ``None`` if the format cannot hold them.
+        states_unit: Whether the file says what its unit is, so that ``xyz`` is in metres.
     """
 
     path: Path
@@ -35,6 +36,7 @@ class PointFile:
     columns: Columns
     faces: np.ndarray | None = None
     copy_with: Callable[[Path, Columns], None] | None = None
+    states_unit: bool = False
 
     @staticmethod
     def of(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..io.point_file import PointFile
+from ..io import PointFile
 from .ground_index import GroundIndex
 
 BLOCK_POINTS = 4096

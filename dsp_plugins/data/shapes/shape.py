@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..features import select_features
-from ..io.point_file import PointFile
+from ..io import PointFile
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample
 from .surface import sample_surface
