@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
         cfg.test_cfg.fp16 = True
     runner = build_runner(cfg)
     if args.show_dir:
-        from ..training.error_analysis import ErrorAnalysis
+        from ..training.metrics.error_analysis import ErrorAnalysis
 
         analysis = ErrorAnalysis(args.show_dir)
         analysis.dataset_meta = runner.test_evaluator.dataset_meta

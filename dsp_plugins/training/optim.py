@@ -10,7 +10,7 @@ from mmengine.optim import OptimWrapper, ReduceOnPlateauLR
 from mmengine.registry import PARAM_SCHEDULERS
 from torch import nn
 
-from .training_hooks import EPOCH_LOSS
+from .hooks.checks import EPOCH_LOSS
 
 
 class Bfloat16OptimWrapper(OptimWrapper):

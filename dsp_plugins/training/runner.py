@@ -18,9 +18,9 @@ from torch.utils.data import DataLoader
 from ..checkpoint import RECORD_KEY, read_contents
 from ..errors import InputError
 from ..files import atomic_write
-from .checkpoint_hooks import RecordHook, SafeCheckpointHook, latest_checkpoint
+from .hooks.checkpoints import RecordHook, SafeCheckpointHook, latest_checkpoint
+from .hooks.checks import ClassCountHook, EpochSeedHook, SameBuffersHook, TrainLossHook
 from .optim import Bfloat16OptimWrapper
-from .training_hooks import ClassCountHook, EpochSeedHook, SameBuffersHook, TrainLossHook
 
 
 @RUNNERS.register_module()

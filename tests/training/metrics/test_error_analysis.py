@@ -6,7 +6,7 @@ import torch
 from matplotlib.image import imread
 
 from dsp_plugins.data import Preprocessing, Sample, Scene
-from dsp_plugins.training.error_analysis import ErrorAnalysis
+from dsp_plugins.training.metrics.error_analysis import ErrorAnalysis
 
 CLASSES = ("=1+1", "$a, b$", "_c", "absent")
 SCORES = torch.eye(len(CLASSES))

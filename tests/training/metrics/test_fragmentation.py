@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from dsp_plugins.data import Sample
-from dsp_plugins.training.fragmentation import Fragmentation
+from dsp_plugins.training.metrics.fragmentation import Fragmentation
 
 
 def measure(k, *clouds):

@@ -10,11 +10,11 @@ from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import CheckpointHook, Hook
 
-from ..checkpoint import RECORD_KEY, Checkpoint, to_plain
-from ..data import Preprocessing
-from ..files import visible_files
-from .stock_preprocessing import stock_preprocessing
-from .training_hooks import TrainingDiverged
+from ...checkpoint import RECORD_KEY, Checkpoint, to_plain
+from ...data import Preprocessing
+from ...files import visible_files
+from ..stock_preprocessing import stock_preprocessing
+from .checks import TrainingDiverged
 
 WEIGHTS_NAME = "weights.safetensors"
 

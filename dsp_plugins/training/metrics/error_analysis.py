@@ -12,12 +12,12 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from torch import Tensor
 
-from ..data import Sample, Scene
-from ..errors import InputError
-from ..files import atomic_write
-from ..plots.charts import ShapePanel, draw_confusion, draw_shapes
-from ..plots.labelled_points import draw_labels
-from .metrics import confusion_matrix, percent, predicted_labels
+from ...data import Sample, Scene
+from ...errors import InputError
+from ...files import atomic_write
+from ...plots.charts import ShapePanel, draw_confusion, draw_shapes
+from ...plots.labelled_points import draw_labels
+from .scores import confusion_matrix, percent, predicted_labels
 from .tables import log_table
 
 _LOGGED_PAIRS, _DRAWN_PAIRS, _DRAWN_MISTAKES = 10, 6, 4

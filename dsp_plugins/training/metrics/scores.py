@@ -8,8 +8,8 @@ from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
 from torch import Tensor
 
-from ..data import Preprocessing, Sample, Scene
-from ..data.scenes.scene import IGNORED
+from ...data import Preprocessing, Sample, Scene
+from ...data.scenes.scene import IGNORED
 from .tables import log_table
 
 

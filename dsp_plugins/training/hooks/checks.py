@@ -9,7 +9,7 @@ import torch
 from mmengine.dist import all_reduce, broadcast
 from mmengine.hooks import Hook
 
-from ..errors import InputError
+from ...errors import InputError
 
 EPOCH_LOSS = "epoch_loss"
 

@@ -8,10 +8,10 @@ from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
 from torch import Tensor
 
-from ..data import Sample, Scene
-from ..data.scenes.scene import IGNORED
-from ..ops import knn
-from .metrics import predicted_labels
+from ...data import Sample, Scene
+from ...data.scenes.scene import IGNORED
+from ...ops import knn
+from .scores import predicted_labels
 
 
 @METRICS.register_module()

@@ -6,8 +6,8 @@ from typing import Any
 from mmengine.hooks import EMAHook, Hook
 from mmengine.registry import HOOKS
 
-from ..data import Sample
-from ..errors import InputError, check_positive
+from ...data import Sample
+from ...errors import InputError, check_positive
 
 
 @HOOKS.register_module()
