@@ -6,6 +6,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import numba.core.caching
 import pytest
@@ -13,6 +15,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from dsp_plugins.ops import farthest_point_sample, knn, weighted_gather
+from dsp_plugins.ops.kernels import cpu
+from dsp_plugins.ops.kernels.cpu.fingerprint import fingerprint
 from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
 from dsp_plugins.ops.linear import linear
 
@@ -123,3 +127,46 @@ def test_ragged_bfloat16_products_take_few_shapes(monkeypatch):
         for rows in range(1025, 2048, 7):
             torch.testing.assert_close(linear(x[:rows], weight), product(x[:rows], weight))
     assert len(seen) == 8
+
+
+def test_editing_a_file_recompiles_the_kernels_that_depend_on_it_and_no_others(tmp_path):
+    header = "from dsp_plugins.ops.kernels.cpu.runtime import kernel\n"
+    sources = {
+        "constants": "SCALE = 2\n",
+        "helper": "from .constants import SCALE\n@kernel()\ndef scale(x): return SCALE * x\n",
+        "user": "from . import helper\n@kernel()\ndef run(x): return helper.scale(x)\n",
+        "other": "@kernel()\ndef run(x): return x\n",
+    }
+    (tmp_path / "plugin").mkdir()
+    for name, source in sources.items():
+        (tmp_path / f"plugin/{name}.py").write_text(header + source)
+
+    def results_and_cache_hits():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(tmp_path)
+            patch.setattr(sys, "dont_write_bytecode", True)
+            kernels = [import_module(f"plugin.{name}").run for name in ("user", "other")]
+            found = [(run(10), len(run.stats.cache_hits)) for run in kernels]
+        for name in [name for name in sys.modules if name.split(".")[0] == "plugin"]:
+            del sys.modules[name]
+        fingerprint.cache_clear()
+        return found
+
+    assert results_and_cache_hits() == [(20, 0), (10, 0)]
+    assert results_and_cache_hits() == [(20, 1), (10, 1)]
+    (tmp_path / "plugin/constants.py").write_text("SCALE = 3\n")
+    assert results_and_cache_hits() == [(30, 0), (10, 1)]
+
+
+@pytest.mark.parametrize(
+    ("edited", "affected"),
+    [("simd", {"search", "sampling", "gather"}), ("tree", {"search", "sampling"})],
+)
+def test_our_kernels_notice_an_edit_of_their_helpers(edited, affected, monkeypatch):
+    def stamps():
+        names = ("search", "sampling", "gather")
+        return {name: fingerprint.__wrapped__(f"{cpu.__name__}.{name}") for name in names}
+
+    before, read = stamps(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * (path.stem == edited))
+    assert {name for name, stamp in stamps().items() if stamp != before[name]} == affected

@@ -1,4 +1,4 @@
-"""Compiles kernels, runs them on threads, and shows them to torch as operators."""
+"""Compiles kernels, runs them on threads, and registers them as torch operators."""
 
 import os
 from collections.abc import Callable
@@ -13,26 +13,37 @@ from torch import Tensor
 
 from ....errors import InputError
 from ...precision import at_least_float32
+from .fingerprint import fingerprint
 
-_MIN_WORK_PER_THREAD = 1 << 21  # Arithmetic that takes longer than waking a thread.
+_MIN_WORK_PER_THREAD = 1 << 21  # Fewer operations than this do not repay waking a thread.
 
 _library = torch.library.Library("dsp_plugins", "DEF")
 
 
 def kernel(**options: Any) -> Callable[[Callable], Any]:
-    """``numba.njit`` without the GIL, and cached wherever some folder can be written."""
+    """Compiles a function with ``numba.njit(**options)``, so that it runs without the GIL.
+
+    The machine code is cached on disk until a source file that it depends on changes.
+    """
 
     def compile_on_first_use(function: Callable) -> Any:
         try:
-            return numba.njit(nogil=True, cache=True, **options)(function)
+            compiled = numba.njit(nogil=True, cache=True, **options)(function)
         except RuntimeError:  # Both the install and the home folder are read-only.
             return numba.njit(nogil=True, **options)(function)
+        # Numba has no public way to name further files that a cached function depends on.
+        stamp = fingerprint(function.__module__), fingerprint(__name__)
+        compiled._cache._cache_file._source_stamp = stamp
+        return compiled
 
     return compile_on_first_use
 
 
 def operator(schema: str, shapes: Callable) -> Callable[[Callable], Any]:
-    """Registers a function as a torch operator, which ``torch.compile`` traces by ``shapes``."""
+    """Registers a function as a torch operator with the signature ``schema``.
+
+    ``shapes`` takes the same arguments and allocates the outputs, for ``torch.compile`` to trace.
+    """
 
     def register(function: Callable) -> Any:
         name = _library.define(function.__name__ + schema)
@@ -46,13 +57,16 @@ def operator(schema: str, shapes: Callable) -> Callable[[Callable], Any]:
 def run_threaded(
     function: Callable, count: int, work: int, *args: Any, shares_per_thread: int = 8
 ) -> None:
-    """Calls ``function(start, stop, *args)`` on shares of ``range(count)``.
+    """Calls ``function(start, stop, *args)`` on chunks of ``range(count)``, on several threads.
 
     Numba's own ``parallel=True`` would kill forked loader workers and change torch's thread count.
 
     Args:
-        work: Roughly the arithmetic operations in the whole job.
-        shares_per_thread: With several, a thread that starts late delays nobody.
+        function: A kernel that handles the items from ``start`` to ``stop``.
+        count: The number of items.
+        work: The rough number of arithmetic operations in the whole job.
+        shares_per_thread: The chunks for each thread. If there are several, the other threads
+            take over the chunks of one that starts late.
     """
     threads = min(torch.get_num_threads(), count, work // _MIN_WORK_PER_THREAD)
     if threads <= 1:
@@ -61,20 +75,20 @@ def run_threaded(
     step = -(-count // (threads * shares_per_thread))
     starts = iter(range(0, count, step))
 
-    def take_shares() -> None:
+    def run_chunks() -> None:
         for start in starts:
             function(start, min(start + step, count), *args)
 
     pool = _pool(os.getpid(), torch.get_num_threads() - 1)
-    helpers = [pool.submit(take_shares) for _ in range(threads - 1)]
-    take_shares()
+    helpers = [pool.submit(run_chunks) for _ in range(threads - 1)]
+    run_chunks()
     for helper in helpers:
         if not helper.cancel():
             helper.result()
 
 
 def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> None:
-    """The kernels do not check their bounds."""
+    """Checks the shapes and the range of ``index``, since the kernels check no bounds."""
     if index.shape != shape or table.shape[1:] != row_shape:
         raise InputError(
             f"The weights do not fit {tuple(index.shape)} rows of {tuple(table.shape)}."
@@ -84,11 +98,11 @@ def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> 
 
 
 def as_array(x: Tensor) -> np.ndarray:
-    """A contiguous array in a type that Numba has; a view wherever that is possible."""
+    """Returns ``x`` as a contiguous array of a type that Numba supports, copied only if need be."""
     return (at_least_float32(x) if x.is_floating_point() else x).detach().contiguous().numpy()
 
 
 @cache
 def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
-    """Keyed by process, since threads do not survive a fork."""
+    """Each process gets its own pool, since threads do not survive a fork."""
     return ThreadPoolExecutor(size, thread_name_prefix="dsp_plugins")
