@@ -46,3 +46,9 @@ def test_no_points(backend):
 def test_positions_must_be_xyz():
     with pytest.raises(ValueError, match="3 columns"):
         farthest_point_sample(torch.zeros(5, 6), 2)
+
+
+def test_once_only_duplicates_are_left_the_lowest_rows_follow(backend):
+    pos = torch.zeros(700, 3).index_fill(0, torch.tensor([2, 600]), 1)
+    picked = farthest_point_sample(pos, 100, backend=backend)
+    assert picked.tolist() == [2, 0, 1, *range(3, 100)]

@@ -1,4 +1,7 @@
-"""The back ends. Each has the same functions, which take arguments that are already checked."""
+"""The back ends. Each has the same functions, which take arguments that are already checked.
+
+``portable.py`` has the plainest form of each function.
+"""
 
 import os
 from types import ModuleType
@@ -18,7 +21,7 @@ def default_for(like: Tensor) -> str:
 
 
 def select(backend: str | None, like: Tensor) -> ModuleType:
-    """The back end of that name, or else the default. Each is imported on first use."""
+    """Returns the named back end, or the default for the device of ``like``, importing it."""
     if backend is None and torch.onnx.is_in_onnx_export():
         from . import exportable
 

@@ -9,14 +9,25 @@ from torch import Tensor
 from ..layout import Layout
 from .portable import (
     farthest_from_centroid,
+    first_in_ball,
     linear_segment_max,
     mix_rows,
+    sample_from,
     segment_max,
     squared_distance,
     weighted_gather,
 )
 
-__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+__all__ = [
+    "first_in_ball",
+    "linear_segment_max",
+    "mix_rows",
+    "sample",
+    "sample_from",
+    "search",
+    "segment_max",
+    "weighted_gather",
+]
 
 
 def search(
@@ -47,9 +58,9 @@ def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
     if not len(pos):
         return order
     layout = Layout(tuple(size for size in sizes if size), pos.device)
-    # It starts at a cloud's first point, so ours is swapped into that place.
+    # torch-cluster starts at a cloud's first point, so our starting point is swapped to there.
     first = layout.ptr[:-1]
-    start = first + farthest_from_centroid(pos, layout)
+    start = first + farthest_from_centroid(pos, layout.sizes)
     order[first], order[start] = start, first
     ratio = [(count - 0.5) / size for count, size in zip(counts, sizes, strict=True) if size]
     picked = torch_cluster.fps(pos[order], layout.batch, pos.new_tensor(ratio), random_start=False)

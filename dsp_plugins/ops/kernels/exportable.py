@@ -1,4 +1,4 @@
-"""What is traced for ONNX: the ``torch`` back end, but for what that cannot express well."""
+"""The back end for ONNX export: the ``torch`` one, with replacements for what exports badly."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,25 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .cpu import sample  # One operator, which the exporter turns into one loop.
-from .portable import linear_segment_max, segment_max, squared_distance, weighted_gather
+from .portable import (
+    first_in_ball,
+    linear_segment_max,
+    sample_from,
+    segment_max,
+    squared_distance,
+    weighted_gather,
+)
 
-__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+__all__ = [
+    "first_in_ball",
+    "linear_segment_max",
+    "mix_rows",
+    "sample",
+    "sample_from",
+    "search",
+    "segment_max",
+    "weighted_gather",
+]
 
 
 def search(
@@ -26,8 +42,8 @@ def search(
         min(k, len(pos)), largest=False
     )
     inside = distance <= torch.tensor(radius, dtype=pos.dtype).square()
-    spare = (0, k - index.size(1))
-    return (F.pad(index, spare), F.pad(inside, spare)) if spare[1] else (index, inside)
+    padding = (0, k - index.size(1))
+    return (F.pad(index, padding), F.pad(inside, padding)) if padding[1] else (index, inside)
 
 
 def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:

@@ -11,18 +11,28 @@ from torch import Tensor
 from ..layout import Layout
 from .portable import (
     farthest_from_centroid,
+    first_in_ball,
     linear_segment_max,
     mix_rows,
     segment_max,
     weighted_gather,
 )
 
-__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+__all__ = [
+    "first_in_ball",
+    "linear_segment_max",
+    "mix_rows",
+    "sample",
+    "sample_from",
+    "search",
+    "segment_max",
+    "weighted_gather",
+]
 
 _QUERIES, _POINTS = 32, 128  # The tile of distances that a search holds at once.
 _MAX_SLOTS = 128  # Neighbours found in one pass over the cloud.
 _MAX_REGISTER_POINTS = 8192
-_NOBODY = tl.constexpr(2**31 - 1)
+_NO_ROW = tl.constexpr(2**31 - 1)
 _OPTIONS = {"enable_fp_fusion": False}  # So that distances round as on the other back ends.
 
 
@@ -50,14 +60,18 @@ def search(
 
 
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
+    return sample_from(pos, sizes, counts, farthest_from_centroid(pos, sizes))
+
+
+def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor) -> Tensor:
     picked = torch.empty(sum(counts), dtype=torch.long, device=pos.device)
     if len(pos):
-        layout, kept = (Layout(tuple(filter(None, each)), pos.device) for each in (sizes, counts))
+        ptr, picked_ptr = (Layout(tuple(each), pos.device).ptr for each in (sizes, counts))
         block = min(triton.next_power_of_2(max(sizes)), _MAX_REGISTER_POINTS)
         with _on(pos.device):
-            sample_kernel[(layout.num_clouds,)](
-                pos.contiguous(), layout.ptr, farthest_from_centroid(pos, layout),
-                torch.full_like(pos[:, 0], torch.inf).contiguous(), kept.ptr, picked,
+            sample_kernel[(len(sizes),)](
+                pos.contiguous(), ptr, starts.contiguous(),
+                torch.full_like(pos[:, 0], torch.inf).contiguous(), picked_ptr, picked,
                 BLOCK=block, num_warps=max(1, min(16, block // 256)), **_OPTIONS,
             )  # fmt: skip
     return picked
@@ -91,7 +105,7 @@ def search_kernel(
     q = tl.load(query_ptr + cloud) + tl.program_id(0) % tiles * QUERIES + tl.arange(0, QUERIES)
     live = q < tl.load(query_ptr + cloud + 1)
     size = size * tl.max(live.to(tl.int32), 0)
-    spare = tl.where(size > 0, first, 0)
+    padding_row = tl.where(size > 0, first, 0)
     slot, limit = tl.arange(0, SLOTS)[None, :], tl.load(squared_radius)
 
     # The last neighbour written. A large k takes several passes, each going on from there.
@@ -101,7 +115,7 @@ def search_kernel(
         # A slot starts at the ball's edge, with a row that loses to every real one.
         wanted = live[:, None] & (written + slot < k)
         best = tl.where(wanted, limit, -1.0).to(limit.dtype)
-        best_row = tl.broadcast_to(-slot + (_NOBODY - 1), (QUERIES, SLOTS))
+        best_row = tl.broadcast_to(-slot + (_NO_ROW - 1), (QUERIES, SLOTS))
         for start in range(0, size, POINTS):
             row = start + tl.arange(0, POINTS)
             gap = tl.zeros((QUERIES, POINTS), limit.dtype)
@@ -110,8 +124,8 @@ def search_kernel(
                 offset = point[None, :] - tl.load(query + q * DIMS + axis, live, 0)[:, None]
                 gap += offset * offset
             fresh = _precedes(last[:, None], last_row[:, None], gap, row[None, :])
-            rows = tl.where(fresh & (row < size)[None, :], row[None, :], _NOBODY)
-            gap = tl.where(rows < _NOBODY, gap, float("inf"))
+            rows = tl.where(fresh & (row < size)[None, :], row[None, :], _NO_ROW)
+            gap = tl.where(rows < _NO_ROW, gap, float("inf"))
             improving = size > 0
             while improving:
                 near, near_row = _first(gap, rows)
@@ -122,19 +136,21 @@ def search_kernel(
                 best = tl.where(replaced, near[:, None], best)
                 best_row = tl.where(replaced, near_row[:, None], best_row)
                 gap = tl.where(rows == near_row[:, None], float("inf"), gap)
-                rows = tl.where(rows == near_row[:, None], _NOBODY, rows)
+                rows = tl.where(rows == near_row[:, None], _NO_ROW, rows)
                 improving = tl.max(better.to(tl.int32), 0) > 0
 
-        best_row = tl.where(best_row < size, best_row, _NOBODY)
+        best_row = tl.where(best_row < size, best_row, _NO_ROW)
         best = tl.where(best_row < size, best, float("inf"))
         for place in range(written, tl.minimum(written + SLOTS, k)):
             last, last_row = _first(best, best_row)
             tl.store(
-                index + q * k + place, tl.where(last_row < size, first + last_row, spare), live
+                index + q * k + place,
+                tl.where(last_row < size, first + last_row, padding_row),
+                live,
             )
             tl.store(mask + q * k + place, last_row < size, live)
             best = tl.where(best_row == last_row[:, None], float("inf"), best)
-            best_row = tl.where(best_row == last_row[:, None], _NOBODY, best_row)
+            best_row = tl.where(best_row == last_row[:, None], _NO_ROW, best_row)
 
 
 @triton.jit
@@ -144,9 +160,9 @@ def _precedes(gap: tl.tensor, row: tl.tensor, other_gap: tl.tensor, other_row: t
 
 @triton.jit
 def _first(gap: tl.tensor, rows: tl.tensor):
-    """Each query's smallest gap, and the lowest row that has it."""
+    """Returns each query's smallest squared distance, and the lowest row that has it."""
     least = tl.min(gap, 1)
-    return least, tl.min(tl.where(gap == least[:, None], rows, _NOBODY), 1)
+    return least, tl.min(tl.where(gap == least[:, None], rows, _NO_ROW), 1)
 
 
 @triton.jit
@@ -203,7 +219,7 @@ def _narrow(
     pos: tl.tensor,
     latest: tl.tensor,
 ):
-    """The squared distances to the nearest sample, once ``latest`` is one; −1 for samples."""
+    """Updates the squared distances to the nearest sample with ``latest``. Samples get −1."""
     at = pos + 3 * latest.to(tl.int64)
     dx, dy, dz = x - tl.load(at), y - tl.load(at + 1), z - tl.load(at + 2)
     return tl.where(row == latest, -1.0, tl.minimum(gap, dx * dx + dy * dy + dz * dz))

@@ -1,6 +1,6 @@
 """The ``torch`` back end: plain tensor operations, for any device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -10,7 +10,9 @@ from ..execution import worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
 
-_MAX_DISTANCES = 1 << 24  # Held at once by a search.
+Metric = Callable[[Tensor, Tensor], Tensor]
+
+_MAX_DISTANCES = 1 << 24  # A search holds at most this many distances at once.
 
 
 def search(
@@ -21,49 +23,93 @@ def search(
     k: int,
     radius: float,
 ) -> tuple[Tensor, Tensor]:
+    """Finds the ``k`` nearest points within ``radius``, and returns (Q, k) rows and their mask."""
+    limit = pos.new_full((), radius).square()
+    return _search(pos, sizes, query, query_sizes, k, squared_distance, limit)
+
+
+def first_in_ball(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    radius: float,
+    min_radius: float,
+) -> tuple[Tensor, Tensor]:
+    """Finds the ``k`` lowest rows at a distance of 0, or of ``min_radius`` to below ``radius``."""
+    inner, outer = (pos.new_full((), each).square() for each in (min_radius, radius))
+
+    def is_outside(a: Tensor, b: Tensor) -> Tensor:
+        distance = squared_distance(a, b)
+        return ((distance >= outer) | ((distance < inner) & (distance > 0))).float()
+
+    return _search(pos, sizes, query, query_sizes, k, is_outside, 0)
+
+
+def _search(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    metric: Metric,
+    limit: Tensor | float,
+) -> tuple[Tensor, Tensor]:
+    """Finds the ``k`` points for which ``metric`` is smallest, and at most ``limit``."""
     index = torch.zeros(len(query), k, dtype=torch.long, device=pos.device)
     mask = torch.zeros_like(index, dtype=torch.bool)
     source, target = Layout(tuple(sizes), pos.device), Layout(tuple(query_sizes), pos.device)
-    limit = pos.new_full((), radius).square()
     if worth_padding(pos, source, target) and max(sizes) >= k:
-        distance, nearest = _nearest(source.pad(pos, torch.inf), target.pad(query), k)
+        distance, nearest = _nearest(source.pad(pos, torch.inf), target.pad(query), k, metric)
         first, size = source.ptr[:-1, None, None], source.ptr.diff()[:, None, None]
         inside = (distance <= limit) & (nearest < size)
         return target.unpad(nearest * inside + first), target.unpad(inside)
     row = torch.arange(len(pos), device=pos.device)
-    for points, rows, queries, run_index, run_mask in dense_runs(
+    for points, rows, queries, own_index, own_mask in dense_runs(
         (pos, source), (row, source), (query, target), (index, target), (mask, target)
     ):
         if found := min(k, points.size(1)):
-            distance, nearest = _nearest(points, queries, found)
+            distance, nearest = _nearest(points, queries, found, metric)
             inside = distance <= limit
-            run_index.copy_(F.pad(nearest * inside, (0, k - found)) + rows[:, :1, None])
-            run_mask[..., :found] = inside
+            own_index.copy_(F.pad(nearest * inside, (0, k - found)) + rows[:, :1, None])
+            own_mask[..., :found] = inside
     return index, mask
 
 
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
+    """Picks ``counts`` distinct rows by farthest point sampling, cloud after cloud."""
+    return sample_from(pos, sizes, counts, farthest_from_centroid(pos, sizes))
+
+
+def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor) -> Tensor:
+    """Does the same from ``starts``, the index of the first sample within each cloud."""
     if not len(pos):
         return torch.zeros(0, dtype=torch.long, device=pos.device)
+    if 0 in sizes:
+        starts = starts[[cloud for cloud, size in enumerate(sizes) if size]]
     layout = Layout(tuple(size for size in sizes if size), pos.device)
     points, gap = layout.pad(pos), layout.pad(torch.full_like(pos[:, 0], torch.inf), -1)
-    picked = [farthest_from_centroid(pos, layout)[:, None]]
+    picked = [starts[:, None]]
     for _ in range(max(counts) - 1):
-        latest = points.gather(1, picked[-1][..., None].expand(-1, -1, 3))
-        gap = gap.minimum(squared_distance(points, latest)).scatter(1, picked[-1], -1)
+        latest = points.gather(1, picked[-1][..., None].expand(-1, -1, pos.size(1)))
+        wide = pos.size(1) > 3  # A loop over many columns would be slow.
+        distance = (points - latest).square_().sum(2) if wide else squared_distance(points, latest)
+        gap = gap.minimum(distance).scatter(1, picked[-1], -1)
         picked.append(gap.argmax(1, keepdim=True))
     index = torch.cat(picked, 1) + layout.ptr[:-1, None]
     kept = Layout(tuple(count for count in counts if count), pos.device)
     return index.flatten() if kept.is_dense else kept.unpad(index)
 
 
-def farthest_from_centroid(pos: Tensor, layout: Layout) -> Tensor:
-    """The place of that point within each cloud, none of which is empty."""
-    pos, batch = widest_float(pos), layout.batch
+def farthest_from_centroid(pos: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Returns the index of that point within each cloud. It is -1 for an empty cloud."""
+    layout = Layout(tuple(sizes), pos.device)
+    pos, batch, ptr = widest_float(pos), layout.batch, layout.ptr
     distance = squared_distance(pos, layout.mean(pos)[batch])
     largest = distance.new_zeros(layout.num_clouds).scatter_reduce(0, batch, distance, "amax")
     row = torch.arange(len(pos), device=pos.device).where(distance == largest[batch], len(pos))
-    return (layout.ptr[1:] - 1).scatter_reduce(0, batch, row, "amin") - layout.ptr[:-1]
+    return (ptr[1:] - 1).scatter_reduce(0, batch, row, "amin") - ptr[:-1]
 
 
 def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
@@ -98,12 +144,11 @@ def linear_segment_max(x: Tensor, weight: Tensor, ptr: Tensor, common_size: int 
     return segment_max(F.linear(x, weight), ptr, common_size)
 
 
-def _nearest(points: Tensor, query: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The squared distances and indices (B, Q, k) of the nearest points, in clouds of one size."""
+def _nearest(points: Tensor, query: Tensor, k: int, metric: Metric) -> tuple[Tensor, Tensor]:
+    """Returns the (B, Q, k) distances and indices of the nearest points, in clouds of one size."""
     step = max(1, _MAX_DISTANCES // (points.size(0) * points.size(1)))
     found = [
-        _smallest(squared_distance(points[:, None], part[:, :, None]), k)
-        for part in query.split(step, 1)
+        _smallest(metric(points[:, None], part[:, :, None]), k) for part in query.split(step, 1)
     ]
     distances, indices = zip(*found, strict=True)
     return torch.cat(distances, 1), torch.cat(indices, 1)
@@ -114,7 +159,7 @@ def _smallest(distance: Tensor, k: int) -> tuple[Tensor, Tensor]:
     limit = distance.topk(k, largest=False).values[..., -1:]
     size = distance.size(-1)
     column = torch.arange(size, dtype=torch.int32, device=distance.device)
-    # All that are nearer than the k-th come first, then those level with it, each in index order.
+    # All that are nearer than the k-th come first, then those that tie with it, by index.
     rank = torch.where(distance < limit, column - size, column.where(distance == limit, size))
     index = rank.topk(k, largest=False).indices
     distance, order = distance.gather(-1, index).sort(stable=True)
@@ -122,7 +167,7 @@ def _smallest(distance: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def squared_distance(a: Tensor, b: Tensor) -> Tensor:
-    """Summed axis by axis, so that it rounds exactly as the other back ends do."""
+    """Sums axis by axis, so that it rounds exactly as the other back ends do."""
     total = (a[..., 0] - b[..., 0]).square_()
     for axis in range(1, a.size(-1)):
         total += (a[..., axis] - b[..., axis]).square_()

@@ -3,7 +3,16 @@
 from .gather import weighted_gather
 from .mix import mix_rows
 from .pooling import linear_segment_max, segment_max
-from .sampling import sample
-from .search import search
+from .sampling import sample, sample_from
+from .search import first_in_ball, search
 
-__all__ = ["linear_segment_max", "mix_rows", "sample", "search", "segment_max", "weighted_gather"]
+__all__ = [
+    "first_in_ball",
+    "linear_segment_max",
+    "mix_rows",
+    "sample",
+    "sample_from",
+    "search",
+    "segment_max",
+    "weighted_gather",
+]

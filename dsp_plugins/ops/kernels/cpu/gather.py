@@ -95,7 +95,7 @@ def _scatter(
     grad_x: np.ndarray,
     grad_weight: np.ndarray,
 ) -> None:
-    """Serves the slots that read rows ``start`` to ``stop``, so no two threads write one row."""
+    """Adds the gradients for rows ``start`` to ``stop`` only, so no two threads write one row."""
     mixes, channels = weight.shape[2], x.shape[1]
     for q in range(len(index)):
         for j in range(index.shape[1]):

@@ -1,4 +1,4 @@
-"""Each edge's own mixture of its points' rows, without an edges × M × C tensor."""
+"""For each edge, a weighted sum of M rows of a table, without an edges × M × C tensor."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -62,7 +62,9 @@ def mix_backward(
     shared = [as_array(x) for x in (grad, weight, grad_weight)]
     work = weight.numel() * grad.size(1)
     for term in zip(tables, rows, grad_tables, strict=True):
-        run_threaded(_unmix, len(term[0]), work, *shared, *map(as_array, term), shares_per_thread=2)
+        run_threaded(
+            _mix_gradients, len(term[0]), work, *shared, *map(as_array, term), shares_per_thread=2
+        )
     return grads
 
 
@@ -86,7 +88,7 @@ def _mix(
 
 
 @kernel()
-def _unmix(
+def _mix_gradients(
     start: int,
     stop: int,
     grad: np.ndarray,
@@ -96,7 +98,7 @@ def _unmix(
     row: np.ndarray,
     grad_table: np.ndarray,
 ) -> None:
-    """Serves the edges that read rows ``start`` to ``stop``, so no two threads write one row."""
+    """Adds the gradients for rows ``start`` to ``stop`` only, so no two threads write one row."""
     mixes, channels = weight.shape[1], grad.shape[1]
     for edge in range(len(row)):
         if start <= row[edge] < stop:

@@ -10,11 +10,11 @@ from torch.autograd.function import once_differentiable
 from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, load, multiply_add, select, splat, store
 
-_BLOCK = 512  # Rows in one partial sum.
+_BLOCK = 512  # Each partial sum covers this many rows, whatever the number of threads.
 
 
 class MeasuredNorm(torch.autograd.Function):
-    """Returns the output, and the batch's mean and biased variance."""
+    """Normalises with batch statistics. Returns the output, the mean and the biased variance."""
 
     @staticmethod
     def forward(
@@ -45,8 +45,10 @@ class MeasuredNorm(torch.autograd.Function):
 
 
 @kernel(inline="always")
-def _passed(grad: np.ndarray, x: np.ndarray, norm: np.ndarray, row: int, c: int) -> tuple[Any, ...]:
-    """The gradient behind the ReLU, x − mean, and the scale."""
+def _before_relu(
+    grad: np.ndarray, x: np.ndarray, norm: np.ndarray, row: int, c: int
+) -> tuple[Any, ...]:
+    """Returns the gradient that the ReLU lets through, x − mean, and the scale."""
     channels = x.shape[1]
     at, rest = row * channels + c, channels - c
     centred, scale = load(x, at, rest) - load(norm, c, rest), load(norm, channels + c, rest)
@@ -61,7 +63,7 @@ def _sum_gradients(
     channels = x.shape[1]
     for row in range(start * _BLOCK, min(stop * _BLOCK, len(x))):
         for c in range(0, channels, WIDTH):
-            g, centred, _ = _passed(grad, x, norm, row, c)
+            g, centred, _ = _before_relu(grad, x, norm, row, c)
             at, rest = row // _BLOCK * 2 * channels + c, channels - c
             store(sums, at, rest, load(sums, at, rest) + g)
             store(
@@ -82,7 +84,7 @@ def _input_gradient(
     channels = x.shape[1]
     for row in range(start, stop):
         for c in range(0, channels, WIDTH):
-            g, centred, scale = _passed(grad, x, norm, row, c)
+            g, centred, scale = _before_relu(grad, x, norm, row, c)
             rest = channels - c
             drift = multiply_add(centred, load(slopes, channels + c, rest), load(slopes, c, rest))
             store(grad_x, row * channels + c, rest, multiply_add(g, scale, drift))

@@ -13,9 +13,10 @@ from ...precision import at_least_float32, without_autocast
 from .runtime import as_array, kernel, operator, run_threaded
 from .simd import WIDTH, load, multiply_add, select, splat, store
 
-_ROWS_AT_ONCE = 8  # That a running maximum stays in registers for.
-_PRODUCT_BLOCK = 1 << 21  # Values of a product held at once: few enough to stay in the cache.
-_WEIGHT_SHARES = 8  # Partial sums of a weight's gradient; fixed, so threads never change it.
+_ROWS_AT_ONCE = 8  # A running maximum stays in registers for this many rows.
+_PRODUCT_BLOCK = 1 << 21  # This many values of a product are held at once, to stay in the cache.
+# A weight's gradient is summed in this many parts, so the thread count cannot change its rounding.
+_WEIGHT_PARTS = 8
 
 
 def segment_max(x: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:
@@ -39,7 +40,7 @@ class _SegmentMax(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         winner, ptr = ctx.saved_tensors
-        # Empty segments send their gradient to one spare row.
+        # Empty segments send their gradient to an extra row, which is dropped.
         row = (winner + ptr[:-1, None]).where(ptr.diff()[:, None] > 0, ctx.num_rows)
         return grad.new_zeros(ctx.num_rows + 1, grad.size(1)).scatter_(0, row, grad)[:-1], None
 
@@ -54,8 +55,8 @@ class _LinearSegmentMax(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        grad_x, grad_weight_shares = linear_max_backward(grad, *ctx.saved_tensors)
-        return grad_x, grad_weight_shares.sum(0), None
+        grad_x, grad_weight_parts = linear_max_backward(grad, *ctx.saved_tensors)
+        return grad_x, grad_weight_parts.sum(0), None
 
 
 def _outputs(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,26 +67,26 @@ def _outputs(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, Ten
 def _gradients(
     grad: Tensor, x: Tensor, weight: Tensor, ptr: Tensor, winner: Tensor
 ) -> tuple[Tensor, Tensor]:
-    return x.new_zeros(x.shape), weight.new_zeros(_WEIGHT_SHARES, *weight.shape)
+    return x.new_zeros(x.shape), weight.new_zeros(_WEIGHT_PARTS, *weight.shape)
 
 
 @operator("(Tensor x, Tensor? weight, Tensor ptr) -> (Tensor, Tensor)", _outputs)
 def max_forward(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, Tensor]:
-    """The maxima of ``x @ weight.T``, or of ``x``, and their rows within each segment."""
+    """Returns the maxima of ``x @ weight.T``, or of ``x``, and their rows within each segment."""
     bounds = as_array(ptr)
     if bounds[0] != 0 or bounds[-1] != len(x) or (np.diff(bounds) < 0).any():
         raise InputError(f"ptr must rise from 0 to the number of rows, {len(x)}.")
     peak, winner = _outputs(x, weight, ptr)
     outputs = (bounds, peak.numpy(), winner.numpy())
     if weight is None:
-        run_threaded(_raise_peaks, len(peak), x.numel(), as_array(x), 0, *outputs)
+        run_threaded(_update_maxima, len(peak), x.numel(), as_array(x), 0, *outputs)
         return peak, winner
     step = max(1, _PRODUCT_BLOCK // len(weight))
     for first in range(0, len(x), step):
         rows = x[first : first + step].detach()
         product = linear(rows, weight.detach())
         segments = np.searchsorted(bounds, [first + 1, first + len(rows)])
-        _raise_peaks(segments[0] - 1, segments[1], as_array(product), first, *outputs)
+        _update_maxima(segments[0] - 1, segments[1], as_array(product), first, *outputs)
     return peak, winner
 
 
@@ -98,12 +99,12 @@ def linear_max_backward(
 ) -> tuple[Tensor, Tensor]:
     grads = _gradients(grad, x, weight, ptr, winner)
     arrays = map(as_array, (grad, x, weight, ptr, winner, *grads))
-    run_threaded(_credit_winners, _WEIGHT_SHARES, 2 * grad.numel() * x.size(1), *arrays)
+    run_threaded(_winner_gradients, _WEIGHT_PARTS, 2 * grad.numel() * x.size(1), *arrays)
     return grads
 
 
 @kernel()
-def _raise_peaks(
+def _update_maxima(
     start: int,
     stop: int,
     block: np.ndarray,
@@ -123,7 +124,7 @@ def _raise_peaks(
                 place = load(winner, at, rest)
                 for row in range(begin, min(begin + _ROWS_AT_ONCE, end)):
                     value = load(block, (row - first) * channels + c, rest)
-                    holds = (value <= best) | ~(best == best)  # NaN carries on.
+                    holds = (value <= best) | ~(best == best)  # A NaN stays the maximum.
                     best = select(holds, best, value)
                     place = select(holds, place, splat(winner, row - ptr[s]))
                 store(peak, at, rest, best)
@@ -131,7 +132,7 @@ def _raise_peaks(
 
 
 @kernel()
-def _credit_winners(
+def _winner_gradients(
     start: int,
     stop: int,
     grad: np.ndarray,
@@ -142,15 +143,15 @@ def _credit_winners(
     grad_x: np.ndarray,
     grad_weight: np.ndarray,
 ) -> None:
-    segments, shares, width = len(grad), len(grad_weight), x.shape[1]
-    for share in range(start, stop):
-        for s in range(segments * share // shares, segments * (share + 1) // shares):
+    segments, parts, width = len(grad), len(grad_weight), x.shape[1]
+    for part in range(start, stop):
+        for s in range(segments * part // parts, segments * (part + 1) // parts):
             for c in range(len(weight) if ptr[s + 1] > ptr[s] else 0):
                 row, g = (ptr[s] + winner[s, c]) * width, splat(x, grad[s, c])
-                for i in range(0, width if grad[s, c] else 0, WIDTH):  # A ReLU stops about half.
+                for i in range(0, width if grad[s, c] else 0, WIDTH):  # About half are 0, by ReLU.
                     _add_scaled(grad_x, row + i, g, weight, c * width + i, width - i)
                     _add_scaled(
-                        grad_weight, (share * len(weight) + c) * width + i, g, x, row + i, width - i
+                        grad_weight, (part * len(weight) + c) * width + i, g, x, row + i, width - i
                     )
 
 

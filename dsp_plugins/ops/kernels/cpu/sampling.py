@@ -1,34 +1,44 @@
 """Farthest point sampling that updates only the leaves which a new sample can affect."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .runtime import as_array, kernel, operator, run_threaded
-from .search import squared_gap
-from .simd import WIDTH, first_lane, largest, load, maximum, minimum, select, smallest, splat, store
-from .tree import Forest, extremes, grow_forest, offsets
+from .simd import WIDTH, first_lane, largest, load, maximum, minimum, select, splat, store
+from .tree import Forest, extremes, grow_forest, offsets, squared_gap
 
-_TAKEN = -1.0  # The gap of a sampled point or of padding: below every real one.
-_NOBODY = np.iinfo(np.int32).max
+_TAKEN = -1.0  # The gap of a sampled point or of padding. It is below every real gap.
+_NO_ROW = np.iinfo(np.int32).max
 
 
-def _output(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
+def _output(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], *_: Tensor) -> Tensor:
     return pos.new_empty(sum(counts), dtype=torch.long)
 
 
 @operator("(Tensor pos, SymInt[] sizes, SymInt[] counts) -> Tensor", _output)
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
-    picked, points = _output(pos, sizes, counts), as_array(pos)
-    # A step visits every leaf's box and a few leaves' points, so leaves grow as the root.
+    points = as_array(pos)
+    return _sample_clouds(points, sizes, counts, _farthest_from_centroid(points, offsets(sizes)))
+
+
+@operator("(Tensor pos, SymInt[] sizes, SymInt[] counts, Tensor starts) -> Tensor", _output)
+def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor) -> Tensor:
+    return _sample_clouds(as_array(pos), sizes, counts, as_array(starts))
+
+
+def _sample_clouds(
+    points: np.ndarray, sizes: Sequence[int], counts: Sequence[int], starts: np.ndarray
+) -> Tensor:
+    # A step visits every leaf's box and a few leaves' points, so a leaf holds about √n points.
     width = WIDTH * max(16, round(max((0, *sizes)) ** 0.5 / WIDTH))
-    arrays = (points, offsets(sizes), offsets(counts), picked.numpy())
-    run_threaded(
-        _sample, len(sizes), 4 * width * len(picked), grow_forest(points, sizes, width), *arrays
-    )
-    return picked
+    forest, picked = grow_forest(points, sizes, width), np.empty(sum(counts), np.int64)
+    arrays = (offsets(sizes), starts, offsets(counts), picked)
+    run_threaded(_sample, len(sizes), 4 * width * len(picked), forest, *arrays)
+    return torch.from_numpy(picked)
 
 
 @kernel()
@@ -36,35 +46,56 @@ def _sample(
     start: int,
     stop: int,
     forest: Forest,
-    pos: np.ndarray,
     ptr: np.ndarray,
+    starts: np.ndarray,
     picked_ptr: np.ndarray,
     picked: np.ndarray,
 ) -> None:
     for cloud in range(start, stop):
         out = picked[picked_ptr[cloud] : picked_ptr[cloud + 1]]
         if len(out):
-            out[0] = ptr[cloud] + _farthest_from_centroid(pos[ptr[cloud] : ptr[cloud + 1]])
-            _sample_cloud(forest, cloud, out)
+            out[0] = ptr[cloud] + starts[cloud]
+            count = _sample_cloud(forest, cloud, out)
+            if count < len(out):
+                _append_unused_rows(out, count, ptr[cloud], forest.sizes[cloud])
 
 
 @kernel()
-def _farthest_from_centroid(pos: np.ndarray) -> int:
-    x = y = z = 0.0
-    for row in range(len(pos)):
-        x, y, z = x + pos[row, 0], y + pos[row, 1], z + pos[row, 2]
-    x, y, z = x / len(pos), y / len(pos), z / len(pos)
-    farthest, record = 0, -1.0
-    for row in range(len(pos)):
-        distance = (pos[row, 0] - x) ** 2 + (pos[row, 1] - y) ** 2 + (pos[row, 2] - z) ** 2
-        if distance > record:
-            farthest, record = row, distance
+def _farthest_from_centroid(pos: np.ndarray, ptr: np.ndarray) -> np.ndarray:
+    """Returns the index of that point within each cloud."""
+    farthest = np.zeros(len(ptr) - 1, np.int64)
+    for cloud in range(len(farthest)):
+        own = pos[ptr[cloud] : ptr[cloud + 1]]
+        x = y = z = 0.0
+        for row in range(len(own)):
+            x, y, z = x + own[row, 0], y + own[row, 1], z + own[row, 2]
+        size, record = max(len(own), 1), -1.0
+        x, y, z = x / size, y / size, z / size
+        for row in range(len(own)):
+            distance = (own[row, 0] - x) ** 2 + (own[row, 1] - y) ** 2 + (own[row, 2] - z) ** 2
+            if distance > record:
+                farthest[cloud], record = row, distance
     return farthest
 
 
 @kernel()
-def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> None:
-    """Fills ``out[1:]``. ``gap`` is each point's squared distance to its nearest sample."""
+def _append_unused_rows(out: np.ndarray, count: int, first: int, size: int) -> None:
+    """Fills ``out[count:]`` with the lowest rows of the cloud that are not in ``out[:count]``."""
+    used = np.zeros(size, np.bool_)
+    for row in out[:count]:
+        used[row - first] = True
+    for row in range(size):
+        if count < len(out) and not used[row]:
+            out[count] = first + row
+            count += 1
+
+
+@kernel()
+def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> int:
+    """Fills ``out[1:]`` until only duplicates of samples are left, and returns the sample count.
+
+    A point's gap is its squared distance to the nearest sample.
+    """
     width, leaves = forest.width, forest.leaf_ptr[cloud + 1] - forest.leaf_ptr[cloud]
     own = slice(forest.leaf_ptr[cloud] * width, forest.leaf_ptr[cloud + 1] * width)
     xs, ys, zs, rows = (
@@ -79,13 +110,13 @@ def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> None:
     padded = -(-leaves // WIDTH) * WIDTH
     low, high = np.zeros((3, padded), xs.dtype), np.zeros((3, padded), xs.dtype)
     peak = np.full(padded, _TAKEN, xs.dtype)  # The largest gap in each leaf.
+    peak_slot = np.full(padded, -1, np.int64)  # The slot that has it, or -1 until that is needed.
     for leaf in range(leaves):
         peak[leaf] = np.inf
         for axis, column in enumerate((xs, ys, zs)):
             low[axis, leaf], high[axis, leaf] = extremes(column, leaf * width, width)
 
-    zero, nobody = splat(gap, 0), splat(rows, _NOBODY)
-    latest = 0
+    zero, latest = splat(gap, 0), 0
     while rows[latest] != out[0]:
         latest += 1
     for step in range(1, len(out)):
@@ -112,23 +143,39 @@ def _sample_cloud(forest: Forest, cloud: int, out: np.ndarray) -> None:
                     nearer = minimum(dx * dx + dy * dy + dz * dz, load(gap, slot, WIDTH))
                     store(gap, slot, WIDTH, nearer)
                     most = maximum(most, nearer)
+                peak_slot[group + lane] = -1
                 peaks = select(1 << lane, splat(gap, largest(most)), peaks)
             store(peak, group, WIDTH, peaks)
             top = maximum(top, peaks)
 
         # Of the points that have the largest gap, the lowest row wins.
-        top, winner = splat(gap, largest(top)), _NOBODY
+        largest_gap, winner = largest(top), _NO_ROW
+        if largest_gap <= 0:
+            return step
+        top = splat(gap, largest_gap)
         for group in range(0, padded, WIDTH):
             tied = load(peak, group, WIDTH) == top
             while tied:
-                first = (group + first_lane(tied)) * width
+                leaf = group + first_lane(tied)
                 tied &= tied - 1
-                for slot in range(first, first + width, WIDTH):
-                    hits = load(gap, slot, WIDTH) == top
-                    if hits:
-                        lanes = load(rows, slot, WIDTH)
-                        row = smallest(select(hits, lanes, nobody))
-                        if row < winner:
-                            winner = row
-                            latest = slot + first_lane(hits & (lanes == splat(rows, row)))
+                if peak_slot[leaf] < 0:
+                    peak_slot[leaf] = _lowest_row_at(top, gap, rows, leaf * width, width)
+                if rows[peak_slot[leaf]] < winner:
+                    latest = peak_slot[leaf]
+                    winner = rows[latest]
         out[step] = winner
+    return len(out)
+
+
+@kernel(inline="always")
+def _lowest_row_at(value: Any, gap: np.ndarray, rows: np.ndarray, first: int, count: int) -> int:
+    """Returns the slot of the lowest row whose gap is ``value``, among ``count`` slots."""
+    lowest, found = _NO_ROW, first
+    for slot in range(first, first + count, WIDTH):
+        hits = load(gap, slot, WIDTH) == value
+        while hits:
+            hit = slot + first_lane(hits)
+            hits &= hits - 1
+            if rows[hit] < lowest:
+                lowest, found = rows[hit], hit
+    return found

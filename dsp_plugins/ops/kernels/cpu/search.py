@@ -1,4 +1,8 @@
-"""kNN and ball query. Sixteen nearby queries descend a k-d tree together, one to a lane."""
+"""kNN and ball query. Sixteen nearby queries descend a k-d tree together, each in a SIMD lane.
+
+Candidates are ranked by (squared distance, row). To find the first rows in a ball in place of the
+nearest, every point inside the ball is ranked as if it were at distance 0.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,30 +12,25 @@ import torch
 from torch import Tensor
 
 from .runtime import as_array, kernel, operator, run_threaded
-from .simd import WIDTH, count_lanes, load, maximum, select, splat, store
-from .tree import Forest, grow_forest
+from .simd import WIDTH, count_lanes, load, select, splat, store
+from .tree import Forest, grow_forest, squared_gap
 
 _MAX_DEPTH = 64
-_NOBODY = np.iinfo(np.int32).max  # Loses every tie, so that a ball includes its boundary.
+# The row in an empty slot. It loses every tie, so that a ball includes its boundary.
+_NO_ROW = np.iinfo(np.int32).max
+_ARGUMENTS = (
+    "Tensor pos, SymInt[] sizes, Tensor query, SymInt[] query_sizes, SymInt k, float radius"
+)
 
 
 def _outputs(
-    pos: Tensor,
-    sizes: Sequence[int],
-    query: Tensor,
-    query_sizes: Sequence[int],
-    k: int,
-    radius: float,
+    pos: Tensor, sizes: Sequence[int], query: Tensor, query_sizes: Sequence[int], k: int, *_: float
 ) -> tuple[Tensor, Tensor]:
     shape = (query.size(0), k)
     return query.new_empty(shape, dtype=torch.long), query.new_empty(shape, dtype=torch.bool)
 
 
-@operator(
-    "(Tensor pos, SymInt[] sizes, Tensor query, SymInt[] query_sizes, SymInt k, float radius)"
-    " -> (Tensor, Tensor)",
-    _outputs,
-)
+@operator(f"({_ARGUMENTS}) -> (Tensor, Tensor)", _outputs)
 def search(
     pos: Tensor,
     sizes: Sequence[int],
@@ -40,14 +39,45 @@ def search(
     k: int,
     radius: float,
 ) -> tuple[Tensor, Tensor]:
-    index, mask = _outputs(pos, sizes, query, query_sizes, k, radius)
-    forest = groups = grow_forest(as_array(pos), sizes, WIDTH)
+    index, mask = _outputs(pos, sizes, query, query_sizes, k)
+    _fill_slots(pos, sizes, query, query_sizes, (0, radius), False, index, mask)
+    return index, mask
+
+
+@operator(f"({_ARGUMENTS}, float min_radius) -> (Tensor, Tensor)", _outputs)
+def first_in_ball(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    k: int,
+    radius: float,
+    min_radius: float,
+) -> tuple[Tensor, Tensor]:
+    index, mask = _outputs(pos, sizes, query, query_sizes, k)
+    _fill_slots(pos, sizes, query, query_sizes, (min_radius, radius), True, index, mask)
+    return index, mask
+
+
+def _fill_slots(
+    pos: Tensor,
+    sizes: Sequence[int],
+    query: Tensor,
+    query_sizes: Sequence[int],
+    radii: tuple[float, float],
+    by_row: bool,
+    index: Tensor,
+    mask: Tensor,
+) -> None:
+    points = as_array(pos)
+    # The leaves of a tree over the queries are groups of sixteen that lie close together.
+    forest = groups = grow_forest(points, sizes, WIDTH)
     if not query.is_set_to(pos) or query_sizes != sizes:
         groups = grow_forest(as_array(query), query_sizes, WIDTH)
-    limit = as_array(pos.new_full((1,), radius).square())[0]
-    work = 100 * k * query.numel()
-    run_threaded(_search, len(groups.low), work, forest, groups, limit, index.numpy(), mask.numpy())
-    return index, mask
+    limits = as_array(pos.new_tensor(radii).square())
+    work = 100 * index.size(1) * query.numel()
+    outputs = index.numpy(), mask.numpy()
+    run_threaded(_search, len(groups.low), work, forest, groups, limits, by_row, *outputs)
 
 
 @kernel()
@@ -56,7 +86,8 @@ def _search(
     stop: int,
     forest: Forest,
     groups: Forest,
-    limit: float,
+    limits: np.ndarray,
+    by_row: bool,
     index: np.ndarray,
     mask: np.ndarray,
 ) -> None:
@@ -76,16 +107,19 @@ def _search(
         for axis in range(dims):
             lanes = load(groups.points, axis * groups.points.shape[1] + group * WIDTH, WIDTH)
             store(queries, axis * WIDTH, WIDTH, lanes)
-        best[:], best_row[:] = limit, _NOBODY
-        spare_row = 0
+        best[:], best_row[:] = 0 if by_row else limits[1], _NO_ROW
+        padding_row = 0
         if forest.sizes[cloud]:
-            _descend(forest, cloud, queries, best, best_row, *scratch)
-            spare_row = forest.rows[forest.leaf_ptr[cloud] * WIDTH]
-        for lane in range(WIDTH):  # Padding writes its original's result again.
+            _descend(forest, cloud, queries, limits, by_row, best, best_row, *scratch)
+            padding_row = forest.rows[forest.leaf_ptr[cloud] * WIDTH]
+        for lane in range(WIDTH):  # A padding lane repeats a query, and writes the same result.
             q = np.uint32(groups.rows[group * WIDTH + lane])
             for slot in range(k):
                 row = best_row[slot, lane]
-                index[q, slot], mask[q, slot] = spare_row if row == _NOBODY else row, row != _NOBODY
+                index[q, slot], mask[q, slot] = (
+                    padding_row if row == _NO_ROW else row,
+                    row != _NO_ROW,
+                )
 
 
 @kernel()
@@ -93,6 +127,8 @@ def _descend(
     forest: Forest,
     cloud: int,
     queries: np.ndarray,
+    limits: np.ndarray,
+    by_row: bool,
     best: np.ndarray,
     best_row: np.ndarray,
     pending: np.ndarray,
@@ -100,9 +136,14 @@ def _descend(
     distances: np.ndarray,
     candidates: np.ndarray,
 ) -> None:
-    """``pending`` holds the halves still to visit: their leaves and their lowest row."""
+    """Fills ``best`` and ``best_row`` with the sorted neighbours of one group of queries.
+
+    ``pending`` is the stack of nodes to visit: each one's range of leaves and its lowest row.
+    ``pending_gap`` holds the queries' squared distances to their boxes.
+    """
     _, sizes, leaf_ptr, points, rows, low, high, lowest_row = forest
     dims, k, zero = len(queries), len(best), splat(best, 0)
+    inner, outer, infinity = splat(best, limits[0]), splat(best, limits[1]), splat(best, np.inf)
     end_slot = leaf_ptr[cloud] * WIDTH + sizes[cloud]
     pending[0, 0], pending[0, 1], pending[0, 2] = leaf_ptr[cloud], leaf_ptr[cloud + 1], 0
     store(pending_gap, 0, WIDTH, zero)
@@ -128,8 +169,12 @@ def _descend(
                 right = right + squared_gap(
                     at, splat(low, low[middle, 1, axis]), splat(low, high[middle, 1, axis]), zero
                 )
-            # The half that more of the queries prefer goes on top.
-            top = int(count_lanes(active & (left < right)) >= count_lanes(active & (right < left)))
+            if by_row:
+                left = select(left < outer, zero, infinity)
+                right = select(right < outer, zero, infinity)
+            # The half that is nearer for more queries goes first, or else that with the lowest row.
+            votes = count_lanes(active & (left < right)) - count_lanes(active & (right < left))
+            top = int(2 * votes + (lowest_row[middle, 0] < lowest_row[middle, 1]) > 0)
             a, b = np.uint64(depth + top), np.uint64(depth + 1 - top)
             pending[a, 0], pending[a, 1], pending[a, 2] = begin, middle, lowest_row[middle, 0]
             pending[b, 0], pending[b, 1], pending[b, 2] = middle, end, lowest_row[middle, 1]
@@ -139,14 +184,16 @@ def _descend(
             continue
 
         count = 0
-        for slot in range(np.uint64(begin * WIDTH), np.uint64(min(end * WIDTH, end_slot))):
-            distance = zero
-            for axis in range(dims):
-                offset = load(queries, axis * WIDTH, WIDTH) - splat(points, points[axis, slot])
-                distance = distance + offset * offset
-            store(distances, count * WIDTH, WIDTH, distance)
-            candidates[np.uint64(count)] = rows[slot]
-            count += (distance <= worst) != 0
+        for first in range(begin * WIDTH, min(end * WIDTH, end_slot), 4):
+            for step, distance in enumerate(_distances_to_four(queries, points, first)):
+                row = rows[np.uint64(first + step)]
+                if by_row:
+                    inside = (distance < outer) & ((inner <= distance) | (distance == zero))
+                    distance = select(inside, zero, infinity)
+                store(distances, count * WIDTH, WIDTH, distance)
+                candidates[np.uint64(count)] = row
+                improves = _precedes(distance, splat(rows, row), worst, worst_row) != 0
+                count += improves & (first + step < end_slot)
         for candidate in range(count):
             filled = min(filled + 1, k)
             distance = load(distances, candidate * WIDTH, WIDTH)
@@ -154,20 +201,28 @@ def _descend(
 
 
 @kernel(inline="always")
-def squared_gap(at: Any, low: Any, high: Any, zero: Any) -> Any:
-    """The squared distance from ``at`` to the interval from ``low`` to ``high``."""
-    gap = maximum(maximum(low - at, at - high), zero)
-    return gap * gap
+def _distances_to_four(queries: np.ndarray, points: np.ndarray, slot: int) -> tuple[Any, ...]:
+    """Computes four points' squared distances together, so that no sum waits for another."""
+    a = b = c = d = splat(points, 0)
+    for axis in range(len(queries)):
+        at = load(queries, axis * WIDTH, WIDTH)
+        to_a = at - splat(points, points[axis, np.uint64(slot)])
+        to_b = at - splat(points, points[axis, np.uint64(slot + 1)])
+        to_c = at - splat(points, points[axis, np.uint64(slot + 2)])
+        to_d = at - splat(points, points[axis, np.uint64(slot + 3)])
+        a, b, c, d = a + to_a * to_a, b + to_b * to_b, c + to_c * to_c, d + to_d * to_d
+    return a, b, c, d
 
 
 @kernel(inline="always")
 def _precedes(gap: Any, row: Any, other_gap: Any, other_row: Any) -> int:
+    """Returns the mask of the lanes where (gap, row) ranks before the other pair."""
     return (gap < other_gap) | ((gap == other_gap) & (row < other_row))
 
 
 @kernel(inline="always")
 def _insert(best: np.ndarray, best_row: np.ndarray, count: int, gap: Any, row: Any) -> None:
-    """Passes a point along the first ``count`` slots of each lane's sorted list."""
+    """Inserts a point into each lane's sorted list, of which ``count`` slots are in use."""
     before, before_row = gap, row
     for slot in range(0, count * WIDTH, WIDTH):
         held, held_row = load(best, slot, WIDTH), load(best_row, slot, WIDTH)

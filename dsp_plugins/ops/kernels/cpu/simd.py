@@ -1,7 +1,8 @@
 """Sixteen numbers as one value in a Numba kernel. LLVM maps them onto any processor's vectors.
 
 Numba's own vectoriser does little for loops as short as ours, over 32 channels or 16 points.
-Arrays must be contiguous, and are addressed by flat offset. A mask is an int, with a bit a lane.
+Each of the sixteen is called a lane. Arrays must be contiguous, and are addressed by flat offset.
+A comparison gives a mask: an int that has one bit for each lane.
 """
 
 import operator
@@ -19,6 +20,8 @@ _MASK = ir.VectorType(ir.IntType(1), WIDTH)
 
 
 class Lanes(types.Type):
+    """Numba's type for a vector of ``WIDTH`` numbers."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
@@ -34,7 +37,7 @@ class _LanesModel(models.PrimitiveModel):
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any, count: Any) -> Any:
-    """The values from ``offset`` on. Lanes from ``count`` on are 0, and read no memory."""
+    """Reads ``count`` values from ``offset`` on. The other lanes are 0, and read no memory."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(signature.return_type)
@@ -79,19 +82,21 @@ def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, like: Any, value: Any) -> Any:
-    """``value`` in every lane, in the type of the array ``like``."""
+    """Puts ``value`` in every lane, in the type of the array ``like``."""
     signature = Lanes(like.dtype)(like, like.dtype)
     return signature, lambda _, builder, __, args: _splat(builder, args[1])
 
 
 @intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """a · b + c, fused where the processor can. The operators never fuse."""
+    """Computes a · b + c, rounded once where the processor can. ``a * b + c`` rounds twice."""
     return a(a, a, a), lambda _, builder, __, args: _llvm(builder, "fmuladd", args[0].type, args)
 
 
 @intrinsic
 def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """Takes the lanes of ``chosen`` where ``mask`` is set, and of ``otherwise`` elsewhere."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.bitcast(builder.trunc(args[0], ir.IntType(WIDTH)), _MASK)
         return builder.select(bits, args[1], args[2])
@@ -101,11 +106,13 @@ def select(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def count_lanes(typing: Any, mask: Any) -> Any:
+    """Counts the lanes that are set in ``mask``."""
     return types.intp(types.intp), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
 @intrinsic
 def first_lane(typing: Any, mask: Any) -> Any:
+    """Finds the lowest lane that is set in ``mask``."""
     signature = types.intp(types.intp)
     return signature, lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)
 
