@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from dsp_plugins.data import Preprocessing, Sample
-from dsp_plugins.training import metrics, tables
+from dsp_plugins.training import metrics
+from dsp_plugins.training.metrics import tables
 
 
 def score(metric, classes, truths, predictions, monkeypatch, **meta):
