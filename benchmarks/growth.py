@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from dsp_plugins.ops.linear import linear
+from dsp_plugins.ops.fused.linear import linear
 
 from . import inputs
 from .networks import NETWORKS, forward, step

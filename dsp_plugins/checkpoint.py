@@ -25,16 +25,7 @@ RECORD_KEY = "dsp_plugins"
 # The only classes that a checkpoint can name.
 _COMPONENTS: dict[str, dict[str, Any]] = {
     role: {component.__name__: component for component in components}
-    for role, components in {
-        "backbone": (
-            models.DSPointBackbone,
-            models.DTNetBackbone,
-            models.DualScaleDGCNN,
-            models.DualScalePointNet2,
-        ),
-        "neck": (models.DPCTNeck, models.DualScaleNeck, models.FeatureUpsampleNeck),
-        "decode_head": (models.PointSegmentationHead, models.ShapeClassificationHead),
-    }.items()
+    for role, components in models.COMPONENTS.items()
 }
 
 

@@ -33,7 +33,10 @@ def test_each_is_small_and_is_the_network_that_its_card_names(name, capsys):
     main(["weights", name])
     config = re.search(r"\| Config \| `(\S+)`", capsys.readouterr().out)[1]
     configured = Checkpoint.of(MODELS.build(load_config(config).model), ())
-    assert json.loads(json.dumps(configured.record()["model"])) == checkpoint.model
+    rebuilt = Checkpoint.of(checkpoint.build(), ())  # It records the defaults that the file lacks.
+    assert json.dumps(configured.record()["model"], sort_keys=True) == json.dumps(
+        rebuilt.record()["model"], sort_keys=True
+    )
 
 
 @pytest.mark.parametrize("name", TEMPLATES)

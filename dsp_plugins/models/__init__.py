@@ -1,10 +1,12 @@
-"""Backbones, necks, heads and the papers' whole networks, on packed batches."""
+"""Backbones, necks, heads and the papers' whole networks, and tools to extend a trained model."""
 
-from .classification_head import ShapeClassificationHead
-from .component import Backbone, Level
-from .dgcnn import DualScaleDGCNN
-from .dspoint import DSPointBackbone
-from .dtnet import DTNetBackbone
+from .backbones.dgcnn import DualScaleDGCNN
+from .backbones.dspoint import DSPointBackbone
+from .backbones.dtnet import DTNetBackbone
+from .backbones.pointnet2 import DualScalePointNet2
+from .component import Backbone, Component, Level
+from .heads.classification import ShapeClassificationHead
+from .heads.segmentation import PointSegmentationHead
 from .necks import DPCTNeck, DualScaleNeck, FeatureUpsampleNeck
 from .networks import (
     DSPointClassifier,
@@ -14,8 +16,19 @@ from .networks import (
     DTNetSegmenter,
     Network,
 )
-from .pointnet2 import DualScalePointNet2
-from .segmentation_head import PointSegmentationHead
+
+# The components of each role in a network. A checkpoint can name only these, and
+# dsp_plugins.mmdet3d registers each backbone for use in configs.
+COMPONENTS: dict[str, tuple[type[Component], ...]] = {
+    "backbone": (
+        DSPointBackbone,
+        DTNetBackbone,
+        DualScaleDGCNN,
+        DualScalePointNet2,
+    ),
+    "neck": (DPCTNeck, DualScaleNeck, FeatureUpsampleNeck),
+    "decode_head": (PointSegmentationHead, ShapeClassificationHead),
+}
 
 __all__ = [
     "Backbone",

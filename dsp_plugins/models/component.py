@@ -1,29 +1,33 @@
 """The parts of a network, and the record that passes between them."""
 
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..errors import InputError
-from ..nn.layer import Layer, read_points
+from ..nn.inputs import source_and_target
+from ..nn.layer import Layer
+from ..nn.limits import check_counts, check_widths
 from ..ops import Geometry
-
-Constructor = TypeVar("Constructor", bound=Callable[..., None])
 
 
 @dataclass(frozen=True)
 class Level:
-    """Features at one depth of a network. A backbone returns a list of them, the input first.
+    """The features at one depth of a network. A backbone returns a list of these, the input first.
 
-    Attributes:
+    Args:
         geometry: The points.
-        x: (P, C) features. Those of the input are its channels after xyz, and may be 0 wide.
-        index: (P,) the row of each point in the input.
+        x: Their (P, C) features. The input level has the channels after xyz, so C may be 0.
+        index: The (P,) row of each point in the input.
+
+    Example:
+        >>> from dsp_plugins.models import DTNetBackbone
+        >>> levels = DTNetBackbone().eval()(None, torch.rand(600, 3))
+        >>> [tuple(level.x.shape) for level in levels]
+        [(600, 0), (512, 320), (128, 640), (1, 1024)]
     """
 
     geometry: Geometry
@@ -34,11 +38,11 @@ class Level:
         return Level(self.geometry, x, self.index)
 
     def with_xyz(self) -> Tensor:
-        """xyz ‖ x."""
+        """The positions joined with the features."""
         return torch.cat([self.geometry.pos, self.x], 1)
 
     def pooled(self, x: Tensor) -> "Level":
-        """A level of one point for each cloud that has any, from a row of ``x`` for every cloud."""
+        """A level with one point for each non-empty cloud. ``x`` has a row for every cloud."""
         layout = self.geometry.layout
         first = layout.ptr[:-1]
         if 0 in layout.sizes:
@@ -52,39 +56,41 @@ class Component(Layer):
 
     Attributes:
         config: Its class name under ``"type"``, and every argument that it was built with.
+        layer_options: The arguments that it passes on to its layers, with their defaults.
     """
 
     config: dict[str, Any]
-
-
-def records_config(constructor: Constructor) -> Constructor:
-    """Fills in ``config``. Defaults are written out, so a checkpoint outlives a change to one."""
-    signature = inspect.signature(constructor)
-
-    @wraps(constructor)
-    def construct(self: Component, *args: Any, **kwargs: Any) -> None:
-        constructor(self, *args, **kwargs)
-        bound = signature.bind(self, *args, **kwargs)
-        bound.apply_defaults()
-        positional = dict(zip(list(signature.parameters)[1:], bound.args[1:], strict=False))
-        self.config = {"type": constructor.__qualname__.split(".")[0], **positional, **bound.kwargs}
-
-    return cast(Constructor, construct)
+    layer_options: Mapping[str, Any] = {}
 
 
 class Backbone(Component):
-    """Turns points into levels.
+    """The base class of backbones, which turn points into a list of :class:`Level`.
 
-    Attributes:
-        in_channels: The input's width, xyz included.
-        level_channels: The width of each level, starting with ``in_channels``. Necks and heads
-            take this list as their ``in_channels``.
+    A subclass defines ``encode`` and sets ``level_channels``: the width of each level, starting
+    with ``in_channels``. Necks and heads take that list as their ``in_channels``.
+
+    Args:
+        in_channels: The width of the input, xyz included.
+
+    Shapes:
+        - Input: ``x`` (P, in_channels − 3), or ``None`` for bare xyz; ``pos`` (P, 3); and sorted
+          ``batch`` (P,), or the list ``sizes`` of each cloud.
+        - Output: the input as a level, followed by the levels of ``encode``.
+
+    Example:
+        >>> class Heights(Backbone):
+        ...     level_channels = (3, 1)
+        ...     def encode(self, points):
+        ...         return [points.with_features(points.geometry.pos[:, 2:])]
+        >>> Heights(3)(None, torch.rand(100, 3))[-1].x.shape
+        torch.Size([100, 1])
     """
 
     level_channels: tuple[int, ...]
 
     def __init__(self, in_channels: int) -> None:
         super().__init__()
+        check_counts(in_channels=in_channels)
         if in_channels < 3:
             raise InputError(f"in_channels counts xyz, so it is at least 3, not {in_channels}.")
         self.in_channels = in_channels
@@ -103,12 +109,12 @@ class Backbone(Component):
                 f"The points have {given} channels, xyz included, but the network was built with "
                 f"in_channels={self.in_channels}. Change that, or the features that are loaded."
             )
-        (geometry, x), _ = read_points(self.in_channels - 3, x, pos, batch, sizes)
+        (geometry, x), _ = source_and_target(self.in_channels - 3, x, pos, batch, sizes)
         points = Level(geometry, x, torch.arange(len(x), device=x.device))
         return [points, *self.encode(points)]
 
     def encode(self, points: Level) -> list[Level]:
-        """The levels after the input."""
+        """Computes the levels that follow the input."""
         raise NotImplementedError
 
 
@@ -122,6 +128,7 @@ class LevelReader(Component):
                 "in_channels must list the width of the input, xyz included, and of each level of "
                 f"the backbone, such as (3, 128). It is {in_channels}."
             )
+        check_widths(in_channels=in_channels)
         self.in_channels = tuple(in_channels)
 
     def check_widths(self, levels: Sequence[Level]) -> None:
@@ -134,7 +141,7 @@ class LevelReader(Component):
 
 
 def one_each(**lists: Sequence[Any]) -> list[tuple[Any, ...]]:
-    """Zips per-stage settings, and names them if their lengths differ."""
+    """Zips the settings of each stage, and refuses lists of different lengths."""
     if len({len(values) for values in lists.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in lists.items())
         raise InputError(f"Each stage needs one entry in every list, but {lengths}.")

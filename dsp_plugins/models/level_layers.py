@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..nn import DPCTConv, DualScaleConv, FeatureUpsample
 from ..nn.layer import Layer
-from ..nn.mlp import Part
 from .component import Level, one_each
 
 
 class LevelDPCT(Layer):
-    """A :class:`DPCTConv` on a level; with both attentions off, nothing: DTNet's baseline."""
+    """Runs a :class:`DPCTConv` on a level. With both attentions off it does nothing."""
 
     def __init__(self, channels: int, **options: Any) -> None:
         super().__init__()
@@ -27,14 +26,14 @@ class LevelDPCT(Layer):
 
 
 class Decoder(Layer):
-    """Steps from the coarsest level towards the input, each joining the next level's features.
+    """Up-samples from the coarsest level towards the input, with a skip connection at each step.
 
     Args:
-        level_channels: The width of each level, xyz counted in the first.
+        level_channels: The width of each level. The first includes xyz.
         channels: The MLP widths of each step.
-        extra_channels: What else joins the last step.
+        extra_channels: The width of further features that join the last step.
         dpct: The arguments of a :class:`DPCTConv` after each step, or ``None``.
-        power: That of every :class:`FeatureUpsample`.
+        power: The interpolation weights are proportional to 1/distance^power.
     """
 
     def __init__(
@@ -62,8 +61,8 @@ class Decoder(Layer):
             nn.Identity() if dpct is None else LevelDPCT(widths[-1], **dpct) for widths in channels
         )
 
-    def forward(self, levels: Sequence[Level], *extras: Tensor | Part) -> list[Level]:
-        """The coarsest level, then the result of each step."""
+    def forward(self, levels: Sequence[Level], *extras: Tensor) -> list[Level]:
+        """Returns the coarsest level, followed by the result of each step."""
         decoded = [levels[-1]]
         for step, dpct, fine in zip(self.steps, self.dpcts, levels[-2::-1], strict=False):
             joins = extras if len(decoded) == len(self.steps) else ()

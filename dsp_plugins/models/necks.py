@@ -7,7 +7,8 @@ from torch import nn
 
 from ..errors import InputError
 from ..nn import DualScaleBlock
-from .component import Level, LevelReader, one_each, records_config
+from .component import Level, LevelReader, one_each
+from .config import all_block_options, all_dpct_options, records_config
 from .level_layers import Decoder, LevelDPCT
 
 
@@ -34,12 +35,21 @@ class RefiningNeck(LevelReader):
 
 
 class DualScaleNeck(RefiningNeck):
-    """A :class:`DualScaleBlock` on each level.
+    """Refines levels with a :class:`DualScaleBlock` each, and keeps their shapes.
 
     Args:
-        levels: Which ones, counting the input as 0. By default, all but the input.
-        resolutions, heads: Those of each block. By default 8, 6, 4, 4, … and 1.
-        block_options: Further arguments of every block.
+        in_channels: The width of each level, as in the backbone's ``level_channels``.
+        levels: The levels to refine, where the input is level 0 (default: all but the input).
+        resolutions: The number of voxels along each axis in each block (default: 8, 6, 4, 4, …).
+        heads: The number of attention heads in each block (default: one in each).
+        identity_start: Whether the neck returns its input until it is trained, so that a trained
+            network keeps its results (default: True).
+        block_options: Further arguments of every :class:`DualScaleBlock`, which lists them.
+
+    Example:
+        >>> from dsp_plugins.models import DSPointClassifier
+        >>> network = DSPointClassifier(40)
+        >>> network.neck = DualScaleNeck(network.backbone.level_channels)
     """
 
     @records_config
@@ -50,9 +60,11 @@ class DualScaleNeck(RefiningNeck):
         levels: Sequence[int] | None = None,
         resolutions: Sequence[int] | None = None,
         heads: Sequence[int] | None = None,
+        identity_start: bool = True,
         **block_options: Any,
     ) -> None:
         super().__init__(in_channels, levels)
+        block_options["identity_start"] = identity_start
         for number, r, count in one_each(
             levels=self.levels,
             resolutions=resolutions or [max(4, 8 - 2 * n) for n in range(len(self.levels))],
@@ -61,18 +73,28 @@ class DualScaleNeck(RefiningNeck):
             self.layers.append(
                 DualScaleBlock(in_channels[number], resolution=r, heads=count, **block_options)
             )
+        self.layer_options = all_block_options(self.layers[0], block_options)
 
     def refine(self, layer: nn.Module, level: Level) -> Level:
         return level.with_features(layer(level.x, level.geometry))
 
 
 class DPCTNeck(RefiningNeck):
-    """A :class:`DPCTConv` on each level.
+    """Refines levels with a :class:`DPCTConv` each, and keeps their shapes.
 
     Args:
-        levels: Which ones, counting the input as 0. By default, all but the full-size input.
-        channel_reduce: The mean by default, as the paper's sum saturates on scene-sized levels.
-        dpct_options: Further arguments of every layer.
+        in_channels: The width of each level, as in the backbone's ``level_channels``.
+        levels: The levels to refine, where the input is level 0 (default: all but the input).
+        channel_reduce: ``"mean"``, or the paper's ``"sum"``, which saturates the channel attention
+            on levels of thousands of points (default: "mean").
+        identity_start: Whether the neck returns its input until it is trained, so that a trained
+            network keeps its results (default: True).
+        dpct_options: Further arguments of every :class:`DPCTConv`, which lists them.
+
+    Example:
+        >>> from dsp_plugins.models import DSPointClassifier
+        >>> network = DSPointClassifier(40)
+        >>> network.neck = DPCTNeck(network.backbone.level_channels, heads=8)
     """
 
     @records_config
@@ -82,25 +104,35 @@ class DPCTNeck(RefiningNeck):
         *,
         levels: Sequence[int] | None = None,
         channel_reduce: str = "mean",
+        identity_start: bool = True,
         **dpct_options: Any,
     ) -> None:
         super().__init__(in_channels, levels)
-        self.layers.extend(
-            LevelDPCT(in_channels[number], channel_reduce=channel_reduce, **dpct_options)
-            for number in self.levels
-        )
+        dpct_options |= {"channel_reduce": channel_reduce, "identity_start": identity_start}
+        self.layers.extend(LevelDPCT(in_channels[number], **dpct_options) for number in self.levels)
+        self.layer_options = all_dpct_options(dpct_options)
 
 
 class FeatureUpsampleNeck(LevelReader):
-    """Up-samples the coarsest level, step by step. The defaults are VoteNet's.
+    """Up-samples the coarsest level step by step. The defaults are VoteNet's.
 
-    It returns the input and the levels that it did not reach, then its result.
+    It returns the input and the levels that were not up-sampled, followed by its own output.
 
     Args:
-        channels: The MLP widths of each step.
-        dpct: The arguments of a :class:`DPCTConv` after each step (``{}`` for its defaults), or
-            ``None`` for none.
-        power: The 3 nearest points weigh 1/distance^power.
+        in_channels: The width of each level, as in the backbone's ``level_channels``.
+        channels: The MLP widths of each step (default: ((256, 256), (256, 256))).
+        dpct: The arguments of a :class:`DPCTConv` after each step. ``{}`` takes its defaults
+            (default: no such layer).
+        power: The weights of the 3 nearest points are proportional to 1/distance^power
+            (default: 1).
+
+    Example:
+        >>> import torch
+        >>> from dsp_plugins.models import DTNetBackbone
+        >>> backbone = DTNetBackbone()
+        >>> neck = FeatureUpsampleNeck(backbone.level_channels)
+        >>> neck(backbone(None, torch.rand(600, 3)))[-1].x.shape
+        torch.Size([512, 256])
     """
 
     @records_config
@@ -114,16 +146,17 @@ class FeatureUpsampleNeck(LevelReader):
     ) -> None:
         super().__init__(in_channels)
         self.decoder = Decoder(in_channels, channels, dpct=dpct, power=power)
+        self.layer_options = {} if dpct is None else {"dpct": all_dpct_options(dpct)}
 
     def forward(self, levels: Sequence[Level]) -> list[Level]:
         return with_decoded(levels, self.decode(levels))
 
     def decode(self, levels: Sequence[Level]) -> list[Level]:
-        """The coarsest level, then the result of each step."""
+        """Returns the coarsest level, followed by the result of each step."""
         self.check_widths(levels)
         return self.decoder(levels)
 
 
 def with_decoded(levels: Sequence[Level], decoded: Sequence[Level]) -> list[Level]:
-    """``levels``, with those that a decoder has used up replaced by its result."""
+    """The levels that a decoder did not reach, followed by the decoder's output."""
     return [*levels[: max(1, len(levels) - len(decoded))], decoded[-1]]

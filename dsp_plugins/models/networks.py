@@ -7,22 +7,35 @@ from torch import Tensor
 
 from ..nn.layer import Layer
 from ..ops import Geometry
-from .classification_head import ShapeClassificationHead
+from .backbones.dgcnn import DualScaleDGCNN
+from .backbones.dspoint import DSPointBackbone
+from .backbones.dtnet import DTNetBackbone
+from .backbones.pointnet2 import DualScalePointNet2
 from .component import Backbone, LevelReader
-from .dgcnn import DualScaleDGCNN
-from .dspoint import DSPointBackbone
-from .dtnet import DTNetBackbone
-from .pointnet2 import DualScalePointNet2
-from .segmentation_head import PointSegmentationHead
+from .heads.classification import ShapeClassificationHead
+from .heads.segmentation import PointSegmentationHead
 
 
 class Network(Layer):
     """A backbone, an optional neck and a head.
 
+    Args:
+        backbone: The module that turns points into levels.
+        decode_head: The module that turns levels into logits.
+        neck: A module between the two (default: none).
+
     Shapes:
-        ``x`` (P, in_channels − 3), or ``None`` for bare xyz; ``pos`` (P, 3); sorted ``batch``
-        (P,), or ``sizes`` → logits, with a row for each cloud or for each point. Part segmenters
-        also take the (B,) ``category`` of each shape.
+        - Input: ``x`` (P, in_channels − 3), or ``None`` for bare xyz; ``pos`` (P, 3); and sorted
+          ``batch`` (P,), or the list ``sizes`` of each cloud. A part segmenter also takes the
+          ``category`` (B,) of each shape.
+        - Output: logits, with a row for each cloud or for each point.
+
+    Example:
+        >>> import torch
+        >>> backbone = DSPointBackbone()
+        >>> head = PointSegmentationHead(backbone.level_channels, 13, up_channels=())
+        >>> Network(backbone, head)(None, torch.rand(100, 3)).shape
+        torch.Size([100, 13])
     """
 
     def __init__(
@@ -49,7 +62,17 @@ class Network(Layer):
 
 
 class DSPointClassifier(Network):
-    """DSPoint's classifier (§4.1). Further arguments go to :class:`DSPointBackbone`."""
+    """DSPoint's shape classifier (§4.1).
+
+    Args:
+        num_classes: The number of classes.
+        backbone_options: Arguments of :class:`DSPointBackbone`, which lists them.
+
+    Example:
+        >>> import torch
+        >>> DSPointClassifier(40)(None, torch.rand(100, 3), sizes=[60, 40]).shape
+        torch.Size([2, 40])
+    """
 
     def __init__(self, num_classes: int, **backbone_options: Any) -> None:
         backbone = DSPointBackbone(**backbone_options)
@@ -57,7 +80,17 @@ class DSPointClassifier(Network):
 
 
 class DTNetClassifier(Network):
-    """DTNet's classifier (§IV-A). Further arguments go to :class:`DTNetBackbone`."""
+    """DTNet's shape classifier (§IV-A).
+
+    Args:
+        num_classes: The number of classes.
+        backbone_options: Arguments of :class:`DTNetBackbone`, which lists them.
+
+    Example:
+        >>> import torch
+        >>> DTNetClassifier(40)(None, torch.rand(100, 3), sizes=[60, 40]).shape
+        torch.Size([2, 40])
+    """
 
     def __init__(self, num_classes: int, **backbone_options: Any) -> None:
         backbone = DTNetBackbone(**backbone_options)
@@ -72,10 +105,18 @@ class DTNetClassifier(Network):
 
 
 class DSPointPartSegmenter(Network):
-    """DSPoint on DGCNN, for parts (§4.4). Further arguments go to :class:`DualScaleDGCNN`.
+    """DSPoint's part segmenter, whose host is DGCNN (§4.4).
 
     Args:
-        num_categories: Kinds of shape. With 0, it takes no ``category``.
+        num_classes: The number of classes.
+        num_categories: The number of shape categories. With 0 the network takes no ``category``, as
+            for scenes (default: 16).
+        backbone_options: Arguments of :class:`DualScaleDGCNN`, which lists them.
+
+    Example:
+        >>> import torch
+        >>> DSPointPartSegmenter(50)(None, torch.rand(100, 3), category=torch.tensor([4])).shape
+        torch.Size([100, 50])
     """
 
     def __init__(
@@ -95,9 +136,18 @@ class DSPointPartSegmenter(Network):
 
 
 class DSPointSceneSegmenter(Network):
-    """DSPoint on PointNet++, for scenes. Further arguments go to :class:`DualScalePointNet2`.
+    """DSPoint's scene segmenter, whose host is PointNet++ (§4.4).
 
-    The paper's loss adds ``10 * weight_bank_penalty(network.modules())``.
+    The paper adds ``10 * weight_bank_penalty(network.modules())`` to the loss.
+
+    Args:
+        num_classes: The number of classes.
+        backbone_options: Arguments of :class:`DualScalePointNet2`, which lists them.
+
+    Example:
+        >>> import torch
+        >>> DSPointSceneSegmenter(13)(torch.rand(100, 6), torch.rand(100, 3)).shape
+        torch.Size([100, 13])
     """
 
     def __init__(self, num_classes: int, **backbone_options: Any) -> None:
@@ -106,10 +156,19 @@ class DSPointSceneSegmenter(Network):
 
 
 class DTNetSegmenter(Network):
-    """DTNet's U-Net (§IV-B), for parts; or with ``num_categories=0``, for scenes.
+    """DTNet's segmenter, a U-Net for parts or for scenes (§IV-B).
 
     Args:
-        dpct_options: Arguments of every :class:`DPCTConv`.
+        num_classes: The number of classes.
+        in_channels: The width of the input, xyz included (default: 3).
+        num_categories: The number of shape categories. With 0 the network takes no ``category``, as
+            for scenes (default: 16).
+        dpct_options: Arguments of every :class:`DPCTConv`, which lists them.
+
+    Example:
+        >>> import torch
+        >>> DTNetSegmenter(13, num_categories=0)(None, torch.rand(100, 3)).shape
+        torch.Size([100, 13])
     """
 
     def __init__(

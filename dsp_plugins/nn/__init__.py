@@ -1,23 +1,23 @@
-"""The papers' layers, for PyG. Each equation appears here, once."""
+"""The papers' layers, for PyG. Each holds its plain equation, and ``ops.fused`` its faster form."""
 
-from .co_attention import CoAttention
-from .density_conv import DensityConv
+from .branches.co_attention import CoAttention
+from .branches.fusion import HighFrequencyFusion
+from .branches.point_attention import PointAttention
+from .branches.voxel_attention import VoxelAttention
+from .conv.density_conv import DensityConv
+from .conv.dynamic_kernel_conv import DynamicKernelConv
+from .conv.edge_conv import EdgeMLPConv
+from .conv.kpconv import KPConv
+from .conv.neighbour_conv import NeighbourConv
+from .conv.paconv import PAConv, weight_bank_penalty
+from .conv.set_conv import SetConv
+from .conv.voxel_conv import VoxelConv
+from .dense.mlp import MLP, LinearNormReLU
 from .downsample import FeatureDownsample
 from .dpct_conv import DPCTConv
 from .dual_scale_block import DualScaleBlock
 from .dual_scale_conv import DualScaleConv
-from .dynamic_kernel_conv import DynamicKernelConv
-from .edge_conv import EdgeMLPConv
-from .fusion import HighFrequencyFusion
-from .kpconv import KPConv
-from .mlp import MLP, LinearNormReLU
-from .neighbour_conv import NeighbourConv
-from .paconv import PAConv, weight_bank_penalty
-from .point_attention import PointAttention
-from .set_conv import SetConv
 from .upsample import FeatureUpsample
-from .voxel_attention import VoxelAttention
-from .voxel_conv import VoxelConv
 
 __all__ = [
     "MLP",

@@ -7,24 +7,35 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..ops import Geometry
-from .layer import Layer, read_points
-from .set_conv import SetConv
+from .conv.set_conv import SetConv
+from .inputs import source_and_target
+from .layer import Layer
+from .limits import check_counts, check_widths
 
 
 class FeatureDownsample(Layer):
-    """The FDS layer of `DTNet <https://arxiv.org/abs/2104.13044>`_ (eq. 12).
+    """The feature down-sampling (FDS) layer of `DTNet <https://arxiv.org/abs/2104.13044>`_.
 
-    It samples the farthest points, runs a :class:`SetConv` around them for each radius, and joins
-    the results. The defaults are those of the classifier's first stage.
+    It keeps a farthest point sample of each cloud, runs a :class:`SetConv` around the samples for
+    each radius, and joins the results (eq. 12). The defaults are the classifier's first stage.
 
     Args:
-        in_channels: May be 0, with ``x=None``.
-        num_samples: Points kept of each cloud.
-        radii, ks, channels: The radius, neighbour limit and MLP widths of each ball.
+        in_channels: The width of the input. It may be 0, with ``x=None``.
+        num_samples: The number of points to keep of each cloud (default: 512).
+        radii: The radius of each ball (default: (0.1, 0.2, 0.4)).
+        ks: The largest number of neighbours in each ball (default: (16, 32, 128)).
+        channels: The MLP widths for each ball. Their last entries add up to ``out_channels``
+            (default: ((32, 32, 64), (64, 64, 128), (64, 96, 128))).
 
     Shapes:
-        ``x`` (P, in_channels), ``pos`` (P, 3), ``batch`` (P,) → features (Q, out_channels), the
-        :class:`Geometry` of the samples, and their (Q,) rows in the input.
+        - Input: ``x`` (P, in_channels), ``pos`` (P, 3) and sorted ``batch`` (P,).
+        - Output: the features (Q, out_channels) of the samples, their :class:`Geometry`, and their
+          rows (Q,) in the input.
+
+    Example:
+        >>> x, samples, index = FeatureDownsample(0, num_samples=10)(None, torch.rand(100, 3))
+        >>> x.shape, samples.pos.shape
+        (torch.Size([10, 320]), torch.Size([10, 3]))
     """
 
     def __init__(
@@ -37,8 +48,11 @@ class FeatureDownsample(Layer):
         channels: Sequence[Sequence[int]] = ((32, 32, 64), (64, 64, 128), (64, 96, 128)),
     ) -> None:
         super().__init__()
-        if not len(radii) == len(ks) == len(channels):
+        if not len(radii) == len(ks) == len(channels) > 0:
             raise InputError("radii, ks and channels must each have one entry for every ball.")
+        check_counts(num_samples=num_samples)
+        for widths in channels:
+            check_widths(channels=widths)
         self.in_channels = in_channels
         self.out_channels = sum(widths[-1] for widths in channels)
         self.num_samples = num_samples
@@ -55,7 +69,7 @@ class FeatureDownsample(Layer):
         *,
         sizes: Sequence[int] | None = None,
     ) -> tuple[Tensor, Geometry, Tensor]:
-        (geometry, x), _ = read_points(self.in_channels, x, pos, batch, sizes)
+        (geometry, x), _ = source_and_target(self.in_channels, x, pos, batch, sizes)
         samples, index = geometry.sample(self.num_samples)
         out = torch.cat([conv((x, None), (geometry, samples)) for conv in self.convs], 1)
         return out, samples, index

@@ -1,45 +1,67 @@
 """DSPoint's dual-scale block, in the plug-in form that goes around another convolution."""
 
-import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
-from .delegate import ConvWrapper
-from .fusion import HighFrequencyFusion
-from .layer import Batch, Features, Points, Positions, Sizes, read_points
-from .voxel_attention import VoxelAttention
+from ..errors import InputError, check_choice
+from ..ops.geometry import Points
+from .branches.fusion import HighFrequencyFusion
+from .conv_wrapper import ConvWrapper
+from .dense.gate import Gate
+from .host import HostCall, move_host_weights
+from .inputs import Batch, Features, Positions, Sizes, source_and_target
+from .limits import check_counts, check_finite
+from .operators import GLOBAL_OPS
 
 
 class DualScaleConv(ConvWrapper):
     r"""Adds the global branch of `DSPoint <https://arxiv.org/abs/2111.10332>`_ (§4.4) to ``conv``.
 
     .. math::
-        o = 0.8 \left(\mathrm{conv}(x) + \mathrm{Lin}(\gamma(\text{cell}))\right)
+        o = 0.8 \left(\mathrm{conv}(x) + \mathrm{Lin}(\gamma(c))\right)
           + 0.2 \left(\mathrm{VoxelAttention}(x) + \mathrm{Lin}(\gamma(p))\right)
 
-    With ``weights=(1, 0)`` and ``fusion=False`` it is exactly ``conv``.
+    Here p is a point's position, c is the centroid of the points in its voxel, γ is
+    :func:`high_frequency_encoding`, and each Lin is a linear map. With ``weights=(1, 0)`` and
+    ``fusion=False`` the layer is exactly ``conv``. Weights that were saved before ``conv`` was
+    wrapped still load, with ``strict=False``.
 
     Args:
         conv: The host. Its ``forward`` takes the features, and any of ``pos``, ``batch`` and
             ``edge_index`` by those names. Further keywords of a call are passed on to it.
-        in_channels, out_channels: The host's. With 0 and ``x=None``, cells pool positions.
-        k: Neighbours in the kNN graph that is built if the host needs an ``edge_index`` and none
-            is given.
-        weights: Of the local and the global term.
-        fusion: Whether to add the two encoded positions.
-        pool_xyz: Whether cells pool xyz ‖ x, and not just x.
-        resolution, heads, trilinear: Those of :class:`VoxelAttention`.
-        num_frequencies: L in eq. 5.
+        in_channels: The width of the host's input. With 0 and ``x=None``, voxels pool positions.
+        out_channels: The width of the host's output.
+        k: The number of neighbours in the graph that is built if the host needs an ``edge_index``
+            and none is given (default: 8).
+        weights: The weights of the local and of the global term (default: (0.8, 0.2)).
+        fusion: Whether to add Lin(γ(c)) and Lin(γ(p)) (default: True).
+        pool_xyz: Whether the global branch reads the positions as well as x (default: False).
+        resolution: The number of voxels along each axis, at most 64 (default: 8).
+        heads: The number of attention heads. It must divide ``out_channels`` (default: 1).
+        trilinear: Whether a point reads the eight voxels around it, and not only its own
+            (default: False).
+        num_frequencies: The number of frequencies in γ (default: 10).
+        global_op: The global branch: ``"voxel"`` for :class:`VoxelAttention`, or ``"point"`` for
+            :class:`PointAttention` (default: "voxel").
+        global_options: Further arguments of that layer (default: none).
+        identity_start: Whether to return conv(x) + g ⊙ (o − conv(x)), where the learned gate g
+            starts at zero. A trained host then keeps its results at first (default: False).
 
     Shapes:
-        - ``x`` (P, in_channels), ``pos`` (P, 3) or a :class:`Geometry`, sorted ``batch`` (P,) or
-          ``sizes``, ``edge_index`` (2, E) → (P, out_channels).
-        - To downsample, ``x``, ``pos`` and ``batch`` are (source, target) pairs. The sources are
-          voxelized, and read out at the targets → (Q, out_channels).
+        - Input: ``x`` (P, in_channels), ``pos`` (P, 3), sorted ``batch`` (P,) and optionally
+          ``edge_index`` (2, E). The list ``sizes``, of each cloud, may replace ``batch``. A
+          :class:`Geometry` may replace both ``pos`` and ``batch``.
+        - Output: (P, out_channels). To downsample, pass ``x``, ``pos`` and ``batch`` as (source,
+          target) pairs. The sources are then voxelized, and there is one row for each target.
+
+    Example:
+        >>> from torch_geometric.nn import SAGEConv
+        >>> layer = DualScaleConv(SAGEConv(16, 32), 16, 32)
+        >>> layer(torch.randn(100, 16), torch.rand(100, 3)).shape
+        torch.Size([100, 32])
     """
 
     def __init__(
@@ -48,7 +70,7 @@ class DualScaleConv(ConvWrapper):
         in_channels: int,
         out_channels: int,
         *,
-        k: int = 8,
+        k: int | None = None,
         weights: Sequence[float] = (0.8, 0.2),
         fusion: bool = True,
         pool_xyz: bool = False,
@@ -56,36 +78,38 @@ class DualScaleConv(ConvWrapper):
         heads: int = 1,
         trilinear: bool = False,
         num_frequencies: int = 10,
+        global_op: str = "voxel",
+        global_options: Mapping[str, Any] | None = None,
+        identity_start: bool = False,
     ) -> None:
         super().__init__()
+        check_counts(in_channels=in_channels, smallest=0)
+        check_counts(out_channels=out_channels, resolution=resolution, heads=heads)
+        check_choice("global_op", global_op, GLOBAL_OPS)
+        if not isinstance(weights, Sequence) or len(weights) != 2:
+            raise InputError(f"weights must be a (local, global) pair of numbers, not {weights!r}.")
+        check_finite(**{"weights[0]": weights[0], "weights[1]": weights[1]}, may_be_zero=True)
+        self.host_call = HostCall.of(conv, k)
         self.conv = conv
         self.in_channels = in_channels
         self.out_channels = out_channels
-        self.k = k
         self.local_weight, self.global_weight = weights
         self.pool_xyz = pool_xyz or not in_channels
-
-        parameters = inspect.signature(conv.forward).parameters
-        self.host_takes = [n for n in ("pos", "batch", "edge_index", "sizes") if n in parameters]
-        self.host_needs_graph = (
-            "edge_index" in parameters and parameters["edge_index"].default is not None
-        )
+        self.identity_start = identity_start
+        grid = {"resolution": resolution, "trilinear": trilinear}
+        encoding = {"resolution": resolution, "num_frequencies": num_frequencies}
 
         # A term of weight 0 gets no parameters: unused ones would stall distributed training.
         self.attention = self.local_fusion = self.global_fusion = None
-        grid = {"resolution": resolution, "num_frequencies": num_frequencies}
         if fusion:
-            self.local_fusion = HighFrequencyFusion(out_channels, "cell", **grid)
+            self.local_fusion = HighFrequencyFusion(out_channels, "cell", **encoding)
         if self.global_weight:
-            self.attention = VoxelAttention(
-                in_channels + 3 * self.pool_xyz,
-                out_channels,
-                resolution=resolution,
-                heads=heads,
-                trilinear=trilinear,
+            self.attention = GLOBAL_OPS[global_op].build(
+                in_channels + 3 * self.pool_xyz, out_channels, global_options, heads=heads, **grid
             )
         if self.global_weight and fusion:
-            self.global_fusion = HighFrequencyFusion(out_channels, "point", **grid)
+            self.global_fusion = HighFrequencyFusion(out_channels, "point", **encoding)
+        self.gate = Gate(out_channels) if identity_start else None
 
     def forward(
         self,
@@ -97,54 +121,37 @@ class DualScaleConv(ConvWrapper):
         sizes: Sizes = None,
         **host_arguments: Any,
     ) -> Tensor:
-        source, target = read_points(self.in_channels, x, pos, batch, sizes)
-        if target is not source and not isinstance(x, tuple):
-            x = (x, None)
-        out = self.conv(x, **self._host_inputs(source, target, edge_index), **host_arguments)
-        if out.shape != (len(target.geometry.pos), self.out_channels):
-            raise InputError(
-                f"The host returned shape {tuple(out.shape)}, not a row of out_channels="
-                f"{self.out_channels} for each of the {len(target.geometry.pos)} points."
-            )
+        source, target = source_and_target(self.in_channels, x, pos, batch, sizes)
+        f_local = self.host_call.run(self.conv, x, source, target, edge_index, host_arguments)
+        return self.combine(f_local, source, target)
+
+    def combine(self, f_local: Tensor, source: Points, target: Points) -> Tensor:
+        """The layer's equation, given the host's output ``f_local``."""
+        self._check_host_output(f_local, len(target.x))
         ends = (source.geometry, target.geometry)
-        if self.local_fusion is not None:
-            out = self.local_fusion(out, *ends)
-        if self.local_weight != 1:
-            out = self.local_weight * out
-        if self.attention is None:
-            return out
 
-        pooled = torch.cat([source.geometry.pos, source.x], 1) if self.pool_xyz else source.x
-        coarse = self.attention(pooled, ends)
-        if self.global_fusion is not None:
-            coarse = self.global_fusion(coarse, *ends)
-        return torch.add(out, coarse, alpha=self.global_weight)
+        h_local = f_local if self.local_fusion is None else self.local_fusion(f_local, *ends)
+        out = self.local_weight * h_local
+        if self.attention is not None:
+            z = torch.cat([source.geometry.pos, source.x], 1) if self.pool_xyz else source.x
+            h_global = self.attention(z, ends)
+            if self.global_fusion is not None:
+                h_global = self.global_fusion(h_global, *ends)
+            out = torch.add(out, h_global, alpha=self.global_weight)
+        return out if self.gate is None else self.gate(f_local, out)
 
-    def _host_inputs(
-        self, source: Points, target: Points, edge_index: Tensor | None
-    ) -> dict[str, Any]:
-        if target is not source and getattr(self.conv, "add_self_loops", False):
+    def _check_host_output(self, out: Any, num_points: int) -> None:
+        if not isinstance(out, Tensor) or out.shape != (num_points, self.out_channels):
+            given = f"shape {tuple(out.shape)}" if isinstance(out, Tensor) else type(out).__name__
             raise InputError(
-                "Between two point sets, self loops would join points of different clouds. "
-                f"Build {type(self.conv).__name__} with add_self_loops=False."
+                f"The host returned {given}, not a row of out_channels={self.out_channels} for "
+                f"each of the {num_points} points. Set out_channels to the host's output width, "
+                "and wrap only a layer that returns one tensor with a row for each point."
             )
-        if edge_index is not None and "edge_index" not in self.host_takes:
-            raise InputError(f"{type(self.conv).__name__} takes no edge_index.")
-        if edge_index is None and self.host_needs_graph:
-            edge_index = source.geometry.neighbours(self.k, query=target.geometry).edge_index()
 
-        ends = [source.geometry] if target is source else [source.geometry, target.geometry]
-        shares_geometry = getattr(self.conv, "takes_geometry", False)
-        values: dict[str, list] = {
-            "pos": [end if shares_geometry else end.pos for end in ends],
-            "batch": [None if shares_geometry else end.layout.batch for end in ends],
-            "sizes": [end.layout.sizes for end in ends],
-            "edge_index": [edge_index],
-        }
-        return {
-            name: tuple(values[name]) if len(values[name]) == 2 else values[name][0]
-            for name in self.host_takes
-        }
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        move_host_weights(self.conv, state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
     def __repr__(self) -> str:
         weights = (self.local_weight, self.global_weight)

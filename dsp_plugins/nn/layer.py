@@ -1,80 +1,27 @@
-"""What all of our layers share."""
+"""The base classes of all layers."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.inits import reset
 
-from ..errors import InputError
-from ..ops import Geometry
-from ..ops.checks import check_features
-from ..ops.linear import linear
-
-# Each argument of a layer is one value, or a (source, target) pair to go between two point sets.
-Features = Tensor | None | tuple[Tensor | None, Tensor | None]
-Positions = Tensor | Geometry | tuple[Tensor | Geometry, Tensor | Geometry]
-Batch = Tensor | None | tuple[Tensor | None, Tensor | None]
-Sizes = Sequence[int] | None | tuple[Sequence[int], Sequence[int]]
-
 
 class Layer(nn.Module):
-    """A module with PyG's ``reset_parameters``."""
+    """A module with PyG's ``reset_parameters``, which reaches all of its submodules."""
 
     def reset_parameters(self) -> None:
         for child in self.children():
             reset(child)
 
 
-class Linear(nn.Linear):
-    """``nn.Linear`` on (P, C) rows, by the fastest route that the device has."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return linear(x, self.weight, self.bias)
-
-
 class MessageLayer(Layer, MessagePassing):
-    """A ``MessagePassing`` layer whose ``reset_parameters`` reaches all of its parts."""
+    """A ``MessagePassing`` layer that may also run on a graph of its own."""
 
     propagate: Callable[..., Tensor]
 
-
-class Points(NamedTuple):
-    """One end of a layer's edges: points and their features."""
-
-    geometry: Geometry
-    x: Tensor
-
-
-def read_points(
-    channels: int, x: Features, pos: Positions, batch: Batch, sizes: Sizes
-) -> tuple[Points, Points]:
-    """Checks a layer's arguments. Unless they are pairs, source and target are one object.
-
-    Features that are ``None`` become a tensor with no columns. A target may always lack them.
-    """
-    if not isinstance(pos, tuple):
-        if isinstance(x, tuple) or isinstance(batch, tuple):
-            raise InputError("x or batch is a (source, target) pair, so pos must be one too.")
-        points = _with_features(Geometry.of(pos, batch, sizes), x, channels)  # type: ignore[arg-type]
-        return points, points
-
-    if isinstance(batch, Tensor):
-        raise InputError("pos is a (source, target) pair, so batch must be one too.")
-    x_source, x_target = x if isinstance(x, tuple) else (x, None)
-    batch, sizes = batch or (None, None), sizes or (None, None)  # type: ignore[assignment]
-    source, target = (Geometry.of(pos[end], batch[end], sizes[end]) for end in (0, 1))  # type: ignore[arg-type, index]
-    if source.layout.num_clouds != target.layout.num_clouds:
-        source = Geometry(source.pos, source.layout.extended(target.layout.num_clouds))
-        target = Geometry(target.pos, target.layout.extended(source.layout.num_clouds))
-    return (
-        _with_features(source, x_source, channels),
-        _with_features(target, x_target, 0 if x_target is None else channels),
-    )
-
-
-def _with_features(geometry: Geometry, x: Tensor | None, channels: int) -> Points:
-    if x is None and not channels:
-        x = geometry.pos.new_zeros(len(geometry.pos), 0)
-    return Points(geometry, check_features(x, channels, len(geometry.pos)))
+    def explain_message(self, inputs: Tensor, dim_size: int) -> Tensor:
+        # An explainer gives every layer the mask of the user's graph, even a layer that ignores it.
+        if self._edge_mask is not None and len(self._edge_mask) != len(inputs):
+            return inputs
+        return super().explain_message(inputs, dim_size)

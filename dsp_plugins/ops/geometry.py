@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Optional, TypeVar
+from typing import Any, NamedTuple, Optional, TypeVar
 
 from torch import Tensor
 
 from .checks import check_xyz, checked_layout
+from .density import gaussian_density
 from .encoding import high_frequency_encoding
 from .interpolation import blend
 from .layout import Layout
@@ -68,6 +69,12 @@ class Geometry:
             lambda: high_frequency_encoding(self.pos, num_frequencies),
         )
 
+    def density(self, bandwidth: float) -> Tensor:
+        """The (P,) Gaussian kernel density of its own cloud at each point."""
+        return self.shared(
+            ("density", bandwidth), lambda: gaussian_density(self.pos, self.layout, bandwidth)
+        )
+
     def grid(self, resolution: int, query: Optional["Geometry"] = None) -> VoxelGrid:
         """The grid around these points, holding them or else the query points."""
         points = self if query is None else query
@@ -101,3 +108,10 @@ class Geometry:
                 return derived
         self._derived_for_queries.append((query, {}))
         return self._derived_for_queries[-1][1]
+
+
+class Points(NamedTuple):
+    """Points with their (P, C) features: the sources or the targets of a layer."""
+
+    geometry: Geometry
+    x: Tensor

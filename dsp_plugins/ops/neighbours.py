@@ -81,6 +81,9 @@ class Neighbours:
         )
 
 
+Graph = Neighbours | Tensor  # The result of a search, or PyG's (2, E) edge_index.
+
+
 def knn(
     pos: Tensor,
     k: int,

@@ -30,8 +30,8 @@ def test_the_fused_path_equals_the_edge_index_path(layer, training):
     )
 
 
-def test_working_in_blocks_changes_nothing(layer, training, monkeypatch):
-    monkeypatch.setattr("dsp_plugins.ops.blocks._BLOCK_VALUES", 300)
+def test_working_in_chunks_changes_nothing(layer, training, monkeypatch):
+    monkeypatch.setattr("dsp_plugins.ops.fused.chunks._VALUES_PER_CHUNK", 300)
     layer, inputs = scrambled(layer, training), clouds([30, 3, 20], 8)
     expected = call(layer, *inputs)
     with torch.no_grad():

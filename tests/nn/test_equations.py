@@ -113,11 +113,12 @@ def test_downsampling(channels, training):
 def test_every_route_keeps_the_running_statistics_of_torchs_batch_norm(momentum):
     layer = nn.LinearNormReLU(4, 6).double()
     layer.norm.momentum = momentum
-    pooling, norm = copy.deepcopy(layer), torch.nn.BatchNorm1d(6, momentum=momentum).double()
+    pooling, norm = nn.MLP([4, 6]), torch.nn.BatchNorm1d(6, momentum=momentum).double()
+    pooling.layers[0] = copy.deepcopy(layer)
     layout = Layout.of(torch.empty(30), sizes=(10, 20))
     for x in torch.randn(3, 30, 4).double():
         expected = norm(layer.lin(x)).relu()
         assert_close(layer(x), expected)
-        assert_close(pooling.pooled(x, layout), segment_max(expected, layout))
+        assert_close(pooling(x, layout), segment_max(expected, layout))
     assert_close(layer.norm.state_dict(), norm.state_dict())
-    assert_close(pooling.norm.state_dict(), norm.state_dict())
+    assert_close(pooling.layers[0].norm.state_dict(), norm.state_dict())

@@ -7,8 +7,8 @@ import torch
 from torch.testing import assert_close
 
 from dsp_plugins import ops
-from dsp_plugins.ops.linear import linear
-from dsp_plugins.ops.moments import moments
+from dsp_plugins.ops.fused.linear import linear
+from dsp_plugins.ops.fused.moments import moments
 from tests.helpers import assert_same_function, batch_of, clouds
 from tests.reference import geometry
 from tests.reference.layers import max_by

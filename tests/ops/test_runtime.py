@@ -15,10 +15,10 @@ import torch
 from torch.utils.data import DataLoader
 
 from dsp_plugins.ops import farthest_point_sample, knn, weighted_gather
+from dsp_plugins.ops.fused.linear import linear
 from dsp_plugins.ops.kernels import cpu
 from dsp_plugins.ops.kernels.cpu.fingerprint import fingerprint
 from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
-from dsp_plugins.ops.linear import linear
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_weighted_gather_refuses_an_index_out_of_range():
 
 def test_large_products_when_openmp_grants_fewer_threads_than_torch_expects():
     script = (
-        "import torch; from dsp_plugins.ops.linear import linear; torch.set_num_threads(2);"
+        "import torch; from dsp_plugins.ops.fused.linear import linear; torch.set_num_threads(2);"
         "x, w = torch.rand(16384, 128), torch.rand(128, 128, requires_grad=True);"
         "out = linear(x, w); out.sum().backward();"
         "assert torch.allclose(out, x @ w.T) and torch.allclose(w.grad, x.sum(0), rtol=1e-3)"

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ....errors import InputError
-from ...linear import linear
+from ...fused.linear import linear
 from ...precision import at_least_float32, without_autocast
 from .runtime import as_array, kernel, operator, run_threaded
 from .simd import WIDTH, load, multiply_add, select, splat, store

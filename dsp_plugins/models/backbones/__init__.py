@@ -1,0 +1,1 @@
+"""Backbones, which turn points into levels of features."""

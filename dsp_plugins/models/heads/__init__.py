@@ -1,0 +1,1 @@
+"""Heads, which turn levels of features into logits."""

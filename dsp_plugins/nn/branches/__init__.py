@@ -1,0 +1,1 @@
+"""The global branches of the dual-scale layers, and the exchanges between branches."""

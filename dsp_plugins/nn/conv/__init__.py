@@ -1,0 +1,1 @@
+"""The local operators: convolutions over the neighbours of each point."""

@@ -1,0 +1,62 @@
+"""The matrix product behind every per-point linear map."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..execution import runs_eagerly_on_cpu
+from ..precision import autocasts_on_cpu
+
+_WORTH_A_CONVOLUTION = 1 << 24  # Multiplications. Below it, setting one up costs more.
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``F.linear`` on (P, C) rows.
+
+    On a CPU a large one runs as a 1×1 convolution: that goes to oneDNN, which on AMD processors
+    is twice as fast as the MKL product behind ``F.linear``.
+    """
+    if x.dtype == torch.float64:  # As from float64 positions, in a float32 layer.
+        x = x.to(weight.dtype)
+    if not runs_eagerly_on_cpu(x) or len(x) < 256 or not torch.backends.mkldnn.is_available():
+        return F.linear(x, weight, bias)
+    if autocasts_on_cpu():
+        # oneDNN keeps a compiled product for each bfloat16 shape. With a new number of edges at
+        # every step, those would fragment the heap without end, so row counts are rounded up.
+        spare = -len(x) % (1 << (len(x).bit_length() - 4))
+        return (
+            F.linear(F.pad(x, (0, 0, 0, spare)), weight, bias)[: len(x)]
+            if spare
+            else F.linear(x, weight, bias)
+        )
+    if x.dtype != torch.float32 or len(x) * weight.numel() < _WORTH_A_CONVOLUTION:
+        return F.linear(x, weight, bias)
+    return (_Product.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _convolve(x, weight, bias).detach()  # No view, so that it may be changed in place.
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        for_x, for_weight, for_bias = ctx.needs_input_grad
+        grad = grad.contiguous()
+        return (
+            linear(grad, weight.T) if for_x else None,
+            # Not by oneDNN, which waits for ever here if OpenMP grants it fewer threads than it
+            # asked for. conda-forge's OpenCV lets OpenMP do that.
+            grad.T @ x if for_weight else None,
+            grad.sum(0) if for_bias else None,
+        )
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    image = x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)
+    out = F.conv2d(image, weight[:, :, None, None], bias)
+    return out.permute(0, 2, 3, 1).reshape(len(x), -1)
