@@ -51,3 +51,12 @@ class DualScaleDGCNN(DenseBackbone, models.DualScaleDGCNN, BaseModule):
 
     def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
         return dgcnn_maps(levels)
+
+
+# Any other backbone of the table gets the feature maps that PointNet++'s heads read.
+for _backbone in models.COMPONENTS["backbone"]:
+    if (_name := _backbone.__name__) not in globals():
+        _bases = (DenseBackbone, _backbone, BaseModule)
+        globals()[_name] = MODELS.register_module(
+            module=type(BaseModule)(_name, _bases, {"__module__": __name__})
+        )
