@@ -64,7 +64,8 @@ def test_the_upsampling_neck_fills_the_fp_lists():
     assert [x.shape[1:] for x in maps["fp_features"]] == [(16, 6), (12, 24), (7, 40)]
     assert_indices_lead_to_the_input(maps, "fp")
 
-    refined = MODELS.build({"type": "DPCTNeck", "in_channels": (5, 7), "heads": 1})(maps)
+    neck = {"type": "DPCTNeck", "in_channels": (5, 7), "heads": 1, "identity_start": False}
+    refined = MODELS.build(neck)(maps)
     assert not torch.equal(refined["fp_features"][-1], maps["fp_features"][-1])
     assert [x.shape for x in refined["sa_features"]] == [x.shape for x in maps["sa_features"]]
 
@@ -76,7 +77,8 @@ def test_the_upsampling_neck_fills_the_fp_lists():
 def test_a_refining_neck_changes_what_the_head_reads_and_no_shape(name, key, neck_name):
     backbone = backbone_of(name)
     maps = backbone(POINTS)
-    refined = MODELS.build({"type": neck_name, "in_channels": backbone.level_channels})(maps)
+    neck = {"type": neck_name, "in_channels": backbone.level_channels, "identity_start": False}
+    refined = MODELS.build(neck)(maps)
     assert refined.keys() == maps.keys()
     assert [x.shape for x in refined[key]] == [x.shape for x in maps[key]]
     assert not torch.equal(refined[key][-1], maps[key][-1])
