@@ -9,12 +9,13 @@ from typing import Any
 
 from ..errors import InputError, check_positive
 from .ablation_tables import TABLES, Row, backbones_of
-from .experiment import add_shared_arguments, build_runner, configure
+from .experiment import add_minutes_argument, add_shared_arguments, configure, running
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", choices=TABLES)
     add_shared_arguments(parser)
+    add_minutes_argument(parser)
     parser.add_argument("--seeds", type=int, default=1, help="runs of each row, to average")
 
 
@@ -56,12 +57,12 @@ def _train_and_test(base: Any, row: Row, repeat: int) -> dict[str, float]:
         cfg.merge_from_dict(
             {"randomness.seed": (base.get("randomness", {}).get("seed") or 0) + repeat}
         )
-    # Named by the whole config: a repeated command resumes, and a changed one starts afresh.
-    name = hashlib.sha256(repr(cfg.to_dict()).encode()).hexdigest()[:10]
+    # The whole config names the folder, so a repeated command resumes and a changed one does not.
+    settings = {key: value for key, value in cfg.to_dict().items() if key != "quiet_console"}
+    name = hashlib.sha256(repr(settings).encode()).hexdigest()[:10]
     cfg.work_dir = str(Path(base.work_dir, f"ablation_{name}"))
-    cfg.experiment_name, cfg.resume = name, Path(cfg.work_dir, "last_checkpoint").exists()
-    if cfg.resume:
-        cfg.load_from = None
-    runner = build_runner(cfg)
-    runner.train()
-    return runner.test()
+    cfg.experiment_name = name
+    cfg.resume = Path(cfg.work_dir, "last_checkpoint").exists() and "auto"
+    with running(cfg) as runner:
+        runner.train()
+        return runner.test()

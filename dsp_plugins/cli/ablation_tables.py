@@ -4,8 +4,10 @@ from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
+    """One variant of a network, with the paper's score if it has one."""
+
     name: str
-    options: dict[str, Any]  # Of the backbone, and of any DPCT layers in the head.
+    options: dict[str, Any]  # They go to the backbone, and to any DPCT layers in the head.
     published: float | None  # Overall accuracy on ModelNet40, after the paper's whole recipe.
 
 
@@ -60,7 +62,7 @@ TABLES = {
 
 
 def backbones_of(table: str) -> tuple[str, ...]:
-    """Those that take a table's options."""
+    """The names of the backbones that take a table's options."""
     if table == "dspoint-host":
         return "DualScaleDGCNN", "DualScalePointNet2"
     return ("DTNetBackbone",) if table.startswith("dtnet") else ("DSPointBackbone",)

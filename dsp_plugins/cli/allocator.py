@@ -1,4 +1,4 @@
-"""Allocator settings for our own commands. An import must never make them."""
+"""Memory allocator settings for our own commands. Importing the library never changes them."""
 
 import ctypes
 import platform
@@ -8,10 +8,11 @@ _ALLOWED_GROWTH = 1.6
 
 
 def reuse_freed_memory(below: int | None = None) -> None:
-    """Has glibc keep freed blocks. Faulting in fresh pages takes a third of a step on a CPU.
+    """Makes glibc keep freed memory, as page faults otherwise take a third of a step on a CPU.
 
     Args:
-        below: Keep only blocks of fewer bytes, so that a scan's own large arrays are returned.
+        below: If given, only allocations of fewer bytes are kept, so that a scan's large arrays
+            go back to the system.
     """
     if glibc := _glibc():
         glibc.mallopt(*((_M_MMAP_MAX, 0) if below is None else (_M_MMAP_THRESHOLD, below)))
@@ -19,25 +20,26 @@ def reuse_freed_memory(below: int | None = None) -> None:
 
 
 class HeapTrimmer:
-    """Call it after each step. Where steps differ in size, kept blocks fit badly and pile up.
+    """Returns freed memory to the system when too much has piled up. Call it after each step.
 
-    It hands them back once the process has far outgrown the most that a step needs, which
-    each step on a freshly trimmed heap shows.
+    Where steps differ in size, the memory that glibc keeps becomes fragmented. The first step
+    after a trim shows how much a step needs, and the heap is trimmed again once the process is
+    far larger than that.
     """
 
     def __init__(self) -> None:
         self._glibc = _glibc()
         self._needed = 0
-        self._is_trim = True
+        self._just_trimmed = True
 
     def __call__(self, *_: object, **__: object) -> None:
         import psutil
 
         resident = psutil.Process().memory_info().rss
-        if self._is_trim:
+        if self._just_trimmed:
             self._needed = max(self._needed, resident)
-        self._is_trim = resident > _ALLOWED_GROWTH * self._needed
-        if self._glibc and self._is_trim:
+        self._just_trimmed = resident > _ALLOWED_GROWTH * self._needed
+        if self._glibc and self._just_trimmed:
             self._glibc.malloc_trim(0)
 
 

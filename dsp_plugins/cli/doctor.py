@@ -1,4 +1,4 @@
-"""Check this environment, and name the command that mends each fault."""
+"""Check this environment, and name the command that fixes each fault."""
 
 import argparse
 import sys
@@ -17,7 +17,7 @@ _MMDET3D = 'pip install mmdet==3.3.0 mmdet3d==1.4.0 "nuscenes-devkit>=1.2"'
 
 class Check(NamedTuple):
     package: str
-    module: str  # What must import.
+    module: str  # The module that must import.
     remedy: str
     versions: str = ""
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         )
     if faults:
         raise InputError(
-            f"{faults} of the checks failed. Mend the first: others may follow from it."
+            f"{faults} of the checks failed. Fix the first: others may follow from it."
         )
     print(f"ok    {_try_a_layer()}")
 
@@ -62,7 +62,7 @@ def _report(checks: tuple[Check, ...]) -> Iterator[bool]:
         version = _version(check.package)
         fault = _fault(check, version)
         title = f"{check.package} {version or ''}".strip()
-        print(f"FAULT {title}: {fault}\n      mend: {check.remedy}" if fault else f"ok    {title}")
+        print(f"FAULT {title}: {fault}\n      fix: {check.remedy}" if fault else f"ok    {title}")
         yield fault is not None
 
 

@@ -1,7 +1,10 @@
 """The flags that our training commands share with mmdet3d's scripts, and their effect."""
 
 import argparse
+import ast
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,8 +26,10 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="KEY=VALUE",
-        help='override settings, such as train_cfg.max_epochs=3 or model.backbone.heads="[1,2,4]"',
+        help='change settings or variables, such as epochs=3 or model.backbone.heads="[1,2,4]"',
     )
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a CUDA GPU, or the CPU)")
+    parser.add_argument("--verbose", action="store_true", help="print mmengine's full log")
     parser.add_argument("--amp", action="store_true", help="mixed precision; bfloat16 on a CPU")
     parser.add_argument(
         "--hold-out", action="store_true", help="score a fifth of the training data, left unseen"
@@ -34,19 +39,25 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
 
+def add_minutes_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--minutes", type=float, help="fit the whole schedule into this much wall time"
+    )
+
+
 def configure(args: argparse.Namespace) -> Any:
     """The config, with the shared flags applied."""
-    from mmengine.config import DictAction
+    from ..training.overrides import with_overrides
 
-    if malformed := [option for option in args.cfg_options if "=" not in option]:
-        raise InputError(f"--cfg-options takes KEY=VALUE, not {malformed[0]!r}.")
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    cfg = load_config(args.config)
+    options = dict(map(_parse_option, args.cfg_options))
+    cfg = with_overrides(load_config(args.config), options)
     if args.data_root is not None:
         _set_data_root(cfg, args.data_root)
-    options = argparse.Namespace(parsed=None)
-    DictAction([], "parsed")(argparse.ArgumentParser(), options, args.cfg_options)
-    cfg.merge_from_dict(options.parsed)
+        cfg.merge_from_dict({k: v for k, v in options.items() if k.endswith("dataset.data_root")})
+    for flag in ("device", "minutes"):
+        if getattr(args, flag, None) is not None:
+            cfg[flag] = getattr(args, flag)
     if args.amp and cfg.get("optim_wrapper"):
         cfg.optim_wrapper.type = "AmpOptimWrapper"
     if args.hold_out:
@@ -54,22 +65,40 @@ def configure(args: argparse.Namespace) -> Any:
     if args.tensorboard:
         _add_tensorboard(cfg)
     cfg.launcher = args.launcher
+    cfg.quiet_console = not args.verbose
     cfg.work_dir = args.work_dir or cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}"
     return cfg
 
 
-def build_runner(cfg: Any) -> Any:
+@contextmanager
+def running(cfg: Any) -> Iterator[Any]:
+    """Yields the config's runner. A key that one of its parts does not take gets a clear error."""
     from ..mmdet3d import DSPRunner  # isort: skip (first, as it explains a broken OpenCV)
     from mmengine.hooks import Hook
     from mmengine.registry import RUNNERS
+
+    from ..training.overrides import explaining_unknown_arguments
 
     class TrimHeapHook(Hook):
         _after_iter = HeapTrimmer()
 
     reuse_freed_memory()
-    runner = RUNNERS.build(cfg) if "runner_type" in cfg else DSPRunner.from_cfg(cfg)
-    runner.register_hook(TrimHeapHook())
-    return runner
+    with explaining_unknown_arguments(cfg):
+        runner = RUNNERS.build(cfg) if "runner_type" in cfg else DSPRunner.from_cfg(cfg)
+        runner.register_hook(TrimHeapHook())
+        yield runner
+
+
+def _parse_option(option: str) -> tuple[str, Any]:
+    """Reads a value as mmengine does, and also a dictionary, such as a ``label_map``."""
+    from mmengine.config import DictAction
+
+    key, equals, text = option.partition("=")
+    if equals:
+        with suppress(AssertionError, SyntaxError, ValueError):
+            parse = ast.literal_eval if text.startswith("{") else DictAction._parse_iterable
+            return key, parse(text)
+    raise InputError(f"--cfg-options takes KEY=VALUE, not {option!r}.")
 
 
 def _hold_out(cfg: Any) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .experiment import add_shared_arguments, build_runner, configure
+from .experiment import add_shared_arguments, configure, running
 from .file_arguments import add_checkpoint_argument
 
 
@@ -19,11 +19,11 @@ def run(args: argparse.Namespace) -> None:
     cfg.load_from, cfg.resume = args.checkpoint, False
     if args.amp:
         cfg.test_cfg.fp16 = True
-    runner = build_runner(cfg)
-    if args.show_dir:
-        from ..training.metrics.error_analysis import ErrorAnalysis
+    with running(cfg) as runner:
+        if args.show_dir:
+            from ..training.metrics.error_analysis import ErrorAnalysis
 
-        analysis = ErrorAnalysis(args.show_dir)
-        analysis.dataset_meta = runner.test_evaluator.dataset_meta
-        runner.test_evaluator.metrics.append(analysis)
-    runner.test()
+            analysis = ErrorAnalysis(args.show_dir)
+            analysis.dataset_meta = runner.test_evaluator.dataset_meta
+            runner.test_evaluator.metrics.append(analysis)
+        runner.test()

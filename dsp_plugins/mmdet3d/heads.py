@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from .. import models
 from ..data.scenes.scene import IGNORED
+from ..errors import InputError
 from ..nn import weight_bank_penalty
 from .configurable import Configurable
 from .feature_maps import FeatureMaps, read_levels
@@ -25,6 +26,7 @@ class CrossEntropyHead(Configurable):
         ignore_index: The label that counts for nothing.
     """
 
+    num_classes: int
     class_weight: Tensor | None
     register_buffer: Callable[..., None]
     read_levels = staticmethod(read_levels)  # Our task models call it on a stock backbone's output.
@@ -38,6 +40,11 @@ class CrossEntropyHead(Configurable):
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
+        if class_weight is not None and len(class_weight) != self.num_classes:
+            raise InputError(
+                f"class_weight has {len(class_weight)} entries, but the head has "
+                f"{self.num_classes} classes. Give one weight for each class."
+            )
         self.label_smoothing = label_smoothing
         weight = None if class_weight is None else torch.tensor(class_weight, dtype=torch.float32)
         self.register_buffer("class_weight", weight, persistent=False)

@@ -1,4 +1,4 @@
-"""Our data sets and transforms, under their own names."""
+"""Registers our data sets and transforms with mmengine, under their own names."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,10 +11,19 @@ from ..data.datasets.base import PointDataset
 from ..errors import InputError
 
 
+def own_datasets(dataset: Any) -> list[PointDataset]:
+    """Our data sets inside any wrappers, such as mmengine's for repeating and concatenating."""
+    if isinstance(dataset, PointDataset):
+        return [dataset]
+    wrapped = getattr(dataset, "datasets", [dataset.dataset] if hasattr(dataset, "dataset") else [])
+    return [part for inner in wrapped for part in own_datasets(inner)]
+
+
 def _from_config(dataset: type[PointDataset]) -> Callable[..., PointDataset]:
     def build(pipeline: Sequence[dict] = (), **arguments: Any) -> PointDataset:
         return dataset(pipeline=[TRANSFORMS.build(step) for step in pipeline], **arguments)
 
+    build.__wrapped__ = dataset  # type: ignore[attr-defined]  # It lends its signature.
     return build
 
 

@@ -56,7 +56,7 @@ def test_seeds_are_averaged_and_a_row_reaches_the_decoder(tmp_path, capsys):
     config, options = "dtnet-modern_1xb4-50e_shapenet-part", {"train_cfg.max_epochs": 1}
     main(["ablate", "dtnet-channels", config, *flags, *as_flags(options)])
     out = capsys.readouterr().out
-    scores = [float(score) for score in re.findall(r"Epoch\(test\).* instance_mIoU: (\S+)", out)]
+    scores = [float(score) for score in re.findall(r"(?m)^instance_mIoU: (\S+)", out)]
     assert len({path.read_bytes() for path in tmp_path.glob("*/weights.safetensors")}) == 4
     assert f" {mean(scores[1::2]):.1f} ± {stdev(scores[1::2]):.1f} |" in out.splitlines()[-1]
     models = [Checkpoint.load(path).model for path in tmp_path.glob("*/weights.safetensors")]

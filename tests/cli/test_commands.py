@@ -22,13 +22,17 @@ def tool(name, *arguments):
 
 def test_train_resume_and_test(tmp_path):
     flags = ["--work-dir", tmp_path, *as_flags(TINY)]
-    assert "eta:" in tool("train", SHAPES_CONFIG, "--amp", *flags)
+    assert "eta:" in tool("train", SHAPES_CONFIG, "--amp", "--verbose", *flags)
     resumed = tool("train", SHAPES_CONFIG, "--resume", *flags, "train_cfg.max_epochs=3")
     tested = tool("test", SHAPES_CONFIG, tmp_path / "epoch_3.pth", *flags)
-    assert "resumed epoch: 2" in resumed
+    assert f"Resuming from {tmp_path / 'epoch_2.pth'}" in resumed
+    assert len(resumed.splitlines()) == 10
+    assert re.search(r"^Epoch 3/3 +loss .* left +accuracy", resumed, re.MULTILINE)
+    assert f"dsp predict {tmp_path / 'weights.safetensors'}" in resumed
+    assert any("Hooks will be executed" in log.read_text() for log in tmp_path.glob("*/*.log"))
+    assert len(tested.splitlines()) == 12  # The table of six classes takes nine.
     assert "| bookcase |" in tested
-    scores = r" accuracy: \S+  class_accuracy: \S+"
-    assert re.findall(scores, tested) == re.findall(scores, resumed)
+    assert f"Score:   {tested.splitlines()[-1]}" in resumed
 
 
 @pytest.mark.current_torch  # Only that environment has TensorBoard.
@@ -40,6 +44,7 @@ def test_curves_of_held_out_data_go_to_tensorboard(tmp_path):
         SHAPES_CONFIG,
         "--hold-out",
         "--tensorboard",
+        "--verbose",
         "--work-dir",
         tmp_path,
         *as_flags(TINY),
@@ -65,6 +70,17 @@ def test_a_written_config_equals_the_packaged_one(tmp_path):
         (["train", "nothing.py"], "nothing.py: there is no such config"),
         (["train", DSPOINT, "--data-root", "elsewhere"], "elsewhere does not exist"),
         (["train", DSPOINT, "--cfg-options", "epochs"], "takes KEY=VALUE"),
+        (["train", DSPOINT, "--device", "gpu"], "'gpu' is not a device"),
+        (["train", DSPOINT, "--device", "cuda:99"], "cuda:99 is not available"),
+        (["train", DSPOINT, "--launcher", "slurm"], "Start the command with srun"),
+        (["train", DSPOINT, "--launcher", "mpi"], "Start the command with mpirun"),
+        (["train", str(SHAPES_CONFIG), "--minutes", "0"], "must be a positive number"),
+        (["train", str(SHAPES_CONFIG), "--minutes", "0.01"], "leaves no time to train"),
+        (["train", DSPOINT, "--cfg-options", "model.backbone.colour=1"], "backbone.colour is not"),
+        (
+            ["train", DSPOINT, "--cfg-options", "model.decode_head.class_weight=[1,2]"],
+            "class_weight has 2 entries, but the head has 40",
+        ),
         (["test", str(SHAPES_CONFIG), "nothing.pth"], "nothing.pth: there is no such file"),
     ],
 )
@@ -96,5 +112,5 @@ def test_the_doctor_names_the_fault_and_its_remedy(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="checks failed"):
         main(["doctor", "--mmdet3d"])
     report = capsys.readouterr().out
-    assert re.search(r"FAULT opencv: .*\n +mend: .*opencv-python-headless", report)
-    assert re.search(r"FAULT mmcv 2.2.0: it must be .*\n +mend: .*mmcv==2.1.0", report)
+    assert re.search(r"FAULT opencv: .*\n +fix: .*opencv-python-headless", report)
+    assert re.search(r"FAULT mmcv 2.2.0: it must be .*\n +fix: .*mmcv==2.1.0", report)

@@ -4,6 +4,7 @@ import uuid
 
 import torch
 from mmengine.config import Config
+from mmengine.hooks import Hook
 
 from dsp_plugins.mmdet3d import DSPRunner
 from tests.helpers import CONFIGS
@@ -22,6 +23,34 @@ TINY = {
     "test_dataloader.dataset.size": 7,
     **{f"{stage}_dataloader.dataset.num_points": 24 for stage in ("train", "val", "test")},
 }
+
+
+class Killed(BaseException):
+    pass
+
+
+def kill(runner):
+    raise Killed
+
+
+class AtEpoch(Hook):
+    def __init__(self, epoch, action):
+        self.epoch, self.action = epoch, action
+
+    def before_train_epoch(self, runner):
+        if runner.epoch + 1 == self.epoch:
+            self.action(runner)
+
+
+class Rates(Hook):
+    """Records the learning rate of every step."""
+
+    def __init__(self, runner):
+        self.values = []
+        runner.register_hook(self)
+
+    def before_train_iter(self, runner, batch_idx, data_batch):
+        self.values.append(runner.optim_wrapper.param_groups[0]["lr"])
 
 
 def as_flags(options):

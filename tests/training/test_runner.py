@@ -2,13 +2,13 @@ import math
 
 import pytest
 import torch
-from mmengine.hooks import Hook
 from torch.testing import assert_close
 
 from dsp_plugins import load_network
 from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.data import GeneratedShapes, Preprocessing
-from tests.training.runs import SHAPES_CONFIG, load, runner_for
+from dsp_plugins.errors import InputError
+from tests.training.runs import SHAPES_CONFIG, AtEpoch, Killed, load, runner_for
 
 pytestmark = pytest.mark.usefixtures("_quick_runner")
 
@@ -16,19 +16,6 @@ SCHEDULES = {
     "plateau": {"type": "ReduceOnTrainLossLR", "factor": 0.5, "patience": 0, "threshold": 0.9},
     "steps": {"type": "MultiStepLR", "milestones": [1, 2], "gamma": 0.5},
 }
-
-
-class Killed(BaseException):
-    pass
-
-
-class AtEpoch(Hook):
-    def __init__(self, epoch, action):
-        self.epoch, self.action = epoch, action
-
-    def before_train_epoch(self, runner):
-        if runner.epoch + 1 == self.epoch:
-            self.action(runner)
 
 
 def names(folder, pattern="*.pth"):
@@ -149,5 +136,46 @@ def test_mismatches_are_refused_but_fine_tuning_is_not(tmp_path):
 def test_a_config_inside_the_work_folder_is_not_overwritten(tmp_path):
     text = f"# Mine.\n_base_ = {str(SHAPES_CONFIG)!r}\n"
     (tmp_path / "mine.py").write_text(text)
-    runner_for(tmp_path, config=tmp_path / "mine.py")
+    runner_for(tmp_path, {"train_cfg.max_epochs": 1}, config=tmp_path / "mine.py").train()
     assert (tmp_path / "mine.py").read_text() == text
+
+
+def test_a_second_run_in_a_busy_folder_is_refused_and_changes_nothing(tmp_path):
+    def start_another(_):
+        config = (tmp_path / SHAPES_CONFIG.name).read_text()
+        with pytest.raises(InputError, match="another run"):
+            runner_for(tmp_path, {"train_cfg.max_epochs": 1}).train()
+        assert (tmp_path / SHAPES_CONFIG.name).read_text() == config
+
+    runner = runner_for(tmp_path)
+    runner.register_hook(AtEpoch(2, start_another))
+    runner.train()
+    assert names(tmp_path, "**/*.pth") == ["epoch_1.pth", "epoch_2.pth"]
+
+
+def test_the_partial_files_of_a_killed_run_are_removed(tmp_path):
+    for name in ("epoch_7.pth", "weights.safetensors"):
+        (tmp_path / f".partial-12345-{name}").write_text("half")
+    runner_for(tmp_path, {"train_cfg.max_epochs": 1}).train()
+    assert names(tmp_path, ".*") == []
+
+
+def test_validation_alone_ignores_save_best(tmp_path):
+    metrics = runner_for(tmp_path, {"default_hooks.checkpoint.save_best": "accuracy"}).val()
+    assert 0 <= metrics["accuracy"] <= 100
+    assert names(tmp_path) == []
+
+
+@pytest.mark.parametrize("stage", ["val", "test"])
+def test_nan_scores_are_an_error(tmp_path, stage):
+    runner = runner_for(tmp_path)
+    runner.model.decode_head.classify.bias.data[2] = math.nan
+    with pytest.raises(InputError, match="NaN"):
+        getattr(runner, stage)()
+
+
+def test_a_mac_trains_on_its_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("mmengine.device.utils.DEVICE", "mps")
+    monkeypatch.setattr("dsp_plugins.training.launch._DETECTED_DEVICE", "mps")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert next(runner_for(tmp_path).model.parameters()).device.type == "cpu"

@@ -1,4 +1,4 @@
-"""Checkpoints that are plain data, and that no crash or later run destroys."""
+"""Checkpoints that are plain data, and that neither a crash nor a later run destroys."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,30 +37,51 @@ class RecordHook(Hook):
         )
 
         hub = checkpoint["message_hub"]
-        hub["log_scalars"] = {}  # Their history is in the log.
+        hub["log_scalars"] = {}  # The log file has their history.
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
         checkpoint.update(to_plain(checkpoint), **{RECORD_KEY: described.record()})
 
 
 class SafeCheckpointHook(CheckpointHook):
-    """mmengine's hook, but it loses nothing, and ends a run by writing weights to share.
+    """mmengine's checkpoint hook, which also ends a run by writing ``weights.safetensors``.
 
-    An old checkpoint goes only once the new one is whole. Those of an earlier run in the same
-    folder move to a subfolder before they would be overwritten.
+    An old checkpoint is removed only once the new one is complete. Those of an earlier run in the
+    same folder move to a subfolder before they would be overwritten.
+
+    Attributes:
+        weights_path: The weights that the run has written, once it has ended.
     """
+
+    weights_path: Path | None = None
+    _is_training = False
 
     def before_train(self, runner: Any) -> None:
         super().before_train(runner)
-        self._starts_afresh = runner.iter == 0
+        self._is_training = True
+        self._starts_afresh = runner.resumed_from is None
+        if is_main_process():
+            for partial in Path(self.out_dir).glob(".partial-*.pth"):  # A killed run left these.
+                partial.unlink()
+
+    def after_val_epoch(self, runner: Any, metrics: dict) -> None:
+        if not self._is_training:  # A validation on its own has no best checkpoint to keep.
+            return
+        super().after_val_epoch(runner, metrics)
+        # A scheduler that watches the scores has just moved on from the state that was saved.
+        step = runner.epoch if self.by_epoch else runner.iter
+        is_current = Path(self.last_ckpt or "").name == self.filename_tmpl.format(step)
+        if is_current and any(each.need_val_args for each in runner.schedule.adaptive):
+            meta = {"epoch": runner.epoch, "iter": runner.iter}
+            self._save_checkpoint_with_step(runner, step, meta)
 
     def after_train(self, runner: Any) -> None:
         super().after_train(runner)
+        self._is_training = False
         # A resumed run that had no epoch left has saved nothing itself.
-        last = self.last_ckpt or (
-            None if self._starts_afresh else latest_checkpoint(Path(self.out_dir))
-        )
+        last = self.last_ckpt or runner.resumed_from
         if last and is_main_process():
-            Checkpoint.load(last).save(Path(self.out_dir, WEIGHTS_NAME))
+            self.weights_path = Path(self.out_dir, WEIGHTS_NAME)
+            Checkpoint.load(last).save(self.weights_path)
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
         with self._saving(runner):
@@ -81,8 +102,9 @@ class SafeCheckpointHook(CheckpointHook):
             yield
         finally:
             self.file_backend = backend
-        for path in deferring.doomed:
-            if path.parent == Path(self.out_dir):  # A resumed checkpoint may name any path.
+        for path in deferring.removed:
+            # A resumed checkpoint may name any path, even the one that was just written.
+            if path.parent == Path(self.out_dir) and str(path) != self.last_ckpt:
                 path.unlink()
 
     def _set_earlier_run_aside(self, runner: Any) -> None:
@@ -98,18 +120,10 @@ class SafeCheckpointHook(CheckpointHook):
 
 
 class _DeferredRemoval(LocalBackend):
+    """Collects the files that mmengine asks to remove, and leaves them in place."""
+
     def __init__(self) -> None:
-        self.doomed: list[Path] = []
+        self.removed: list[Path] = []
 
     def remove(self, filepath: str) -> None:
-        self.doomed.append(Path(filepath))
-
-
-def latest_checkpoint(work_dir: Path) -> str | None:
-    """The file that ``last_checkpoint`` names, even if the folder has moved; else the newest."""
-    pointer = work_dir / "last_checkpoint"
-    named = Path(pointer.read_text().strip() if pointer.is_file() else "")
-    periodic = visible_files(work_dir, "epoch_*.pth") + visible_files(work_dir, "iter_*.pth")
-    newest_first = sorted(periodic, key=lambda path: -path.stat().st_mtime_ns)
-    candidates = [work_dir / named.name, named, *newest_first]
-    return next((str(path) for path in candidates if path.is_file()), None)
+        self.removed.append(Path(filepath))

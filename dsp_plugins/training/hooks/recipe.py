@@ -12,7 +12,11 @@ from ...errors import InputError, check_positive
 
 @HOOKS.register_module()
 class AverageWeightsHook(EMAHook):
-    """Scores and saves the mean of the weights over the last ``share`` of the steps."""
+    """Scores and saves the mean of the weights over the last steps of a run.
+
+    Args:
+        share: The share of the steps to average over, above 0 and at most 1. The default is 0.1.
+    """
 
     def __init__(self, share: float = 0.1) -> None:
         if not 0 < share <= 1:
@@ -21,18 +25,32 @@ class AverageWeightsHook(EMAHook):
         self.share = share
 
     def before_train(self, runner: Any) -> None:
-        plain_steps = min(round((1 - self.share) * runner.max_iters), runner.max_iters - 1)
-        self.begin_iter = plain_steps + 1
         # In a resumed run that was made longer, the mean so far counts only for the steps that
         # are still among the last.
-        self.ema_model.steps.clamp_(max=max(0, runner.iter - plain_steps))
+        self.ema_model.steps.clamp_(max=max(0, runner.iter - self._first_step(runner)))
+
+    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
+        if runner.iter >= self._first_step(runner):
+            self.ema_model.update_parameters(self.src_model)
 
     def after_train(self, runner: Any) -> None:
         self._swap_ema_parameters()  # So that the model in memory is the one that was saved.
 
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        if self.ema_model.steps:
+            super().before_save_checkpoint(runner, checkpoint)
+
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        # The file may be a bare state_dict.
-        super().after_load_checkpoint(runner, {"state_dict": checkpoint} | checkpoint)
+        if runner._resume and "ema_state_dict" in checkpoint:
+            super().after_load_checkpoint(runner, checkpoint)
+
+    def _swap_ema_parameters(self) -> None:
+        if self.ema_model.steps:  # Before that, there is no mean.
+            super()._swap_ema_parameters()
+
+    def _first_step(self, runner: Any) -> int:
+        """It is worked out at every step, as a run with a time limit revises ``max_iters``."""
+        return min(round((1 - self.share) * runner.max_iters), runner.max_iters - 1)
 
 
 @HOOKS.register_module()

@@ -1,0 +1,113 @@
+"""Loading a checkpoint into the network that a config has built, and checking that the two fit."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.logging import MMLogger
+from torch import Tensor, nn
+
+from ..checkpoint import RECORD_KEY, Checkpoint, read_contents, to_plain
+from ..errors import InputError
+from ..files import visible_files
+
+# These arguments have no effect on what a trained network computes.
+_TRAINING_ARGUMENTS = ("dropout", "identity_start")
+_REMEDY = "Use the config that was saved beside the checkpoint."
+
+
+def read_training_checkpoint(name: str | Path) -> dict[str, Any]:
+    """The contents of a checkpoint or of a bare ``state_dict``, in the form of mmengine's own."""
+    contents = read_contents(name)
+    if "state_dict" not in contents:
+        contents = {"state_dict": contents}
+    # A model that was saved inside a wrapper, such as DistributedDataParallel, has this prefix.
+    weights = contents["state_dict"].items()
+    contents["state_dict"] = {str(key).removeprefix("module."): value for key, value in weights}
+    contents.setdefault("meta", {})
+    return contents
+
+
+def latest_checkpoint(work_dir: Path) -> tuple[str, dict[str, Any]] | None:
+    """The newest checkpoint of a run that can be read, with its contents, if the run has any."""
+    pointer = work_dir / "last_checkpoint"
+    named = Path(pointer.read_text().strip() if pointer.is_file() else "")
+    periodic = visible_files(work_dir, "epoch_*.pth") + visible_files(work_dir, "iter_*.pth")
+    periodic.sort(key=lambda path: (len(path.name), path.name), reverse=True)
+    # The folder may have moved since the pointer was written.
+    last = work_dir / named.name if (work_dir / named.name).is_file() else named
+    failures = []
+    for path in filter(Path.is_file, dict.fromkeys([last, *periodic])):
+        try:
+            contents = read_training_checkpoint(path)
+        except InputError as error:
+            failures.append(error)
+            continue
+        for failure in failures:
+            MMLogger.get_current_instance().warning(f"Skipped a checkpoint. {failure}")
+        return str(path), contents
+    if failures:
+        raise InputError(
+            f"No checkpoint in {work_dir} can be read. To start again, leave out --resume. "
+            f"{failures[0]}"
+        )
+    return None
+
+
+def load_what_fits(model: nn.Module, weights: Mapping[str, Tensor]) -> tuple[list[str], list[str]]:
+    """Loads the weights that fit, and returns the model's keys and the file's that did not."""
+    own = model.state_dict()
+    fitting = {
+        key: value
+        for key, value in weights.items()
+        if isinstance(value, Tensor) and value.shape == own.get(key, value).shape
+    }
+    missing, unexpected = model.load_state_dict(fitting, strict=False)
+    if len(unexpected) == len(fitting):
+        raise InputError(
+            f"is of another network than the config's; {next(iter(own))} does not fit. {_REMEDY}"
+        )
+    return list(missing), list(unexpected)
+
+
+def check_same_network(
+    model: nn.Module, contents: Mapping[str, Any], unfit_keys: list[str], new_neck: bool
+) -> None:
+    """Refuses a checkpoint that was trained with other layers or arguments than the model's.
+
+    Args:
+        model: The network that the config has built.
+        contents: What the checkpoint holds.
+        unfit_keys: The keys that only one of the two has, or has in another shape.
+        new_neck: Whether the model's neck may be absent from the checkpoint.
+    """
+    recorded = contents.get(RECORD_KEY, {}).get("model") or {}
+    configured = Checkpoint.of_training_run(model, {}, (), None).model or {}
+    differences = [
+        f"model.{role}.{name} is {new!r} but was {old!r} in training"
+        for role in recorded
+        if role in configured
+        for name, old, new in _differing_arguments(recorded[role], configured[role])
+    ]
+    differences += [
+        f"{key} does not fit" for key in unfit_keys if not (new_neck and key.startswith("neck."))
+    ][: 0 if differences else 1]
+    if differences:
+        raise InputError(
+            f"is of another network than the config's: {'; '.join(differences[:3])}. {_REMEDY}"
+        )
+
+
+def has_new_identity_neck(model: nn.Module, weights: Mapping[str, Tensor]) -> bool:
+    """Whether the config adds a neck that, being untrained, leaves the predictions unchanged."""
+    arguments = getattr(getattr(model, "neck", None), "config", {})
+    is_new = not any(key.startswith("neck.") for key in weights)
+    return is_new and bool(arguments.get("identity_start"))
+
+
+def _differing_arguments(old: Mapping, new: Mapping) -> list[tuple[str, Any, Any]]:
+    # JSON makes tuples and lists equal.
+    old, new = (json.loads(json.dumps(to_plain(arguments))) for arguments in (old, new))
+    names = [name for name in old | new if name not in _TRAINING_ARGUMENTS]
+    return [(n, old.get(n), new.get(n)) for n in names if old.get(n) != new.get(n)]
