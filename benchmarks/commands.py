@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dsp_plugins.data.io.ply import write_ply
+from dsp_plugins.data.io import write_points
 
 from . import inputs
 
@@ -60,7 +60,7 @@ def write_scan(path: Path, points: int) -> None:
     columns |= {
         name: rng.integers(256, size=points, dtype="u1") for name in ("red", "green", "blue")
     }
-    write_ply(path, columns | {"label": rng.integers(3, size=points, dtype="u1")}, None)
+    write_points(path, columns | {"label": rng.integers(3, size=points, dtype="u1")})
 
 
 def timed(name: str, *arguments: str | os.PathLike) -> str:

@@ -3,7 +3,7 @@
 import h5py
 import numpy as np
 
-from dsp_plugins.data.io.ply import write_ply
+from dsp_plugins.data.io import write_points
 
 TETRAHEDRON = "OFF\n4 4 0\n0 0 0\n1 0 0\n0 1 0\n0 0 1\n3 0 2 1\n3 0 1 3\n3 0 3 2\n3 1 2 3\n"
 
@@ -41,7 +41,7 @@ def write_scan(path, table):
     path.parent.mkdir(parents=True, exist_ok=True)
     small = table[:, 3:].astype(np.uint8)
     names = ["x", "y", "z", "red", "green", "blue", "label"]
-    write_ply(path, dict(zip(names, [*table[:, :3].T, *small.T], strict=True)), None)
+    write_points(path, dict(zip(names, [*table[:, :3].T, *small.T], strict=True)))
 
 
 def write_scans(root):

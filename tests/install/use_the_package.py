@@ -8,7 +8,7 @@ import numpy as np
 
 import dsp_plugins
 from dsp_plugins.data import read_points
-from dsp_plugins.data.io.ply import write_ply
+from dsp_plugins.data.io import write_points
 from dsp_plugins.data.synthetic.furniture import chair
 from dsp_plugins.data.synthetic.rooms import ROOM_CLASSES, generate_room
 
@@ -31,7 +31,7 @@ assert "Protocol" in dsp("weights dspoint-modelnet40")
 
 xyz, truth = generate_room(rng, density=1000)
 grey = dict.fromkeys(("red", "green", "blue"), np.full(len(xyz), 128, np.uint8))
-write_ply(Path("room.ply"), dict(zip("xyz", xyz.T, strict=True)) | grey, None)
+write_points(Path("room.ply"), dict(zip("xyz", xyz.T, strict=True)) | grey)
 dsp("predict dspoint-s3dis-small room.ply --picture")
 floor = read_points("room_labelled.ply").fields["label"][truth == ROOM_CLASSES.index("floor")]
 assert np.mean(floor == 1) > 0.9

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ...errors import InputError, check_choice
 from ...files import blaming, read_names, reading, visible_files
 from ..io.cache import cached_array
-from ..io.mesh import read_off
+from ..io.formats.off import read_off
 from ..io.table import read_table
 from ..preprocessing import Preprocessing, to_unit_ball
 from ..sample import Sample

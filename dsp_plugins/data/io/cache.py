@@ -1,4 +1,4 @@
-"""Arrays that are slow to make from their source files. Those are never written to."""
+"""A cache of arrays that are slow to compute from their source files."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...files import atomic_write, reading
+from .records import save_array
 
 
 def cached_array(
@@ -15,7 +16,14 @@ def cached_array(
     make: Callable[[], np.ndarray],
     folder: str | Path | None,
 ) -> np.ndarray:
-    """``make()``, from ``folder`` or the user's cache unless a source or the recipe has changed."""
+    """Returns ``make()``, from the cache unless a source or the recipe has changed.
+
+    Args:
+        sources: The files that the array is computed from. They are never written to.
+        recipe: Any other input of the computation. Its ``repr`` is part of the cache key.
+        make: The function that computes the array.
+        folder: Where the cache lies, or ``None`` for the user's cache folder.
+    """
     from platformdirs import user_cache_path
 
     stamps = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sources]
@@ -26,5 +34,5 @@ def cached_array(
             return np.load(path)
     array = make()
     with atomic_write(path) as partial:
-        np.save(partial, array)
+        save_array(partial, array)
     return array

@@ -1,20 +1,18 @@
-"""What every reader returns."""
+"""The points of a file, held in memory."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from .columns import Columns, field_name
+from .columns import Columns, columns_by_field, field_values
+from .positions import UnitLengths, position_columns, positions, unit_in_names
 
-# The spellings of the fields that have three columns. Names are compared in lower case.
-_VECTORS = {
-    "color": ["red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue"],
-    "normal": ["nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz"],
-}
+Copier = Callable[[Path, Columns], None]
 
 
 @dataclass(frozen=True)
@@ -22,47 +20,70 @@ class PointFile:
     """A file's points, in its own order.
 
     Attributes:
-        xyz: (N, 3) float64 positions; in metres where the file says what its unit is. A row may
-            be NaN.
-        columns: Every column, with the name and type that it has in the file.
-        faces: (F, 3) triangles, if it is a mesh.
-        copy_with: Writes the same file to a path, with further columns. A column that is in the
-            way is renamed as :func:`make_way` says. ``None`` if the format cannot hold them.
-        states_unit: Whether the file says what its unit is, so that ``xyz`` is in metres.
+        path: The file that they were read from.
+        xyz: (N, 3) float64 positions, in metres if the file states its unit. A row may be NaN.
+        columns: Every column, with the name, type and unit that it has in the file.
+        faces: (F, 3) vertex indices of the triangles, or ``None`` if the file is not a mesh.
+        copy_with: A function that writes the same file to a path, with further columns. It is
+            ``None`` if the format cannot hold them. :func:`writer_for` is the safe way to call it.
+        metres_per_unit: The length of the file's unit along x, y and z, or ``None`` if the file
+            does not state it.
+        check_copy: A function with the arguments of ``copy_with`` that only raises an
+            ``InputError`` if the copy is impossible. It is ``None`` if a copy is always possible.
+        unconvertible: A description of any contents that no other format can hold.
+
+    Example:
+        >>> columns = {name: np.zeros(5) for name in ["X", "Y", "Z", "R", "G", "B"]}
+        >>> points = PointFile.of(Path("scan.txt"), columns)
+        >>> points.xyz.shape, points.fields["color"].shape, points.states_unit
+        ((5, 3), (5, 3), False)
     """
 
     path: Path
     xyz: np.ndarray
     columns: Columns
     faces: np.ndarray | None = None
-    copy_with: Callable[[Path, Columns], None] | None = None
-    states_unit: bool = False
+    copy_with: Copier | None = None
+    metres_per_unit: UnitLengths | None = None
+    check_copy: Copier | None = None
+    unconvertible: str | None = None
 
     @staticmethod
     def of(
         path: Path,
         columns: Columns,
         faces: np.ndarray | None = None,
-        copy_with: Callable[[Path, Columns], None] | None = None,
+        copy_with: Copier | None = None,
+        metres_per_unit: UnitLengths | None = None,
+        **attributes: Any,
     ) -> "PointFile":
-        """For columns that include x, y and z."""
-        named = {field_name(name): values for name, values in columns.items()}
-        if not set("xyz") <= set(named):
+        """Builds a point file from its other attributes, taking ``xyz`` from the columns."""
+        names = position_columns(columns)
+        if not names:
             raise InputError(
                 f"{path}: has the columns {', '.join(columns)}, but not x, y and z. "
                 "Name them with --columns (columns= in Python)."
             )
-        xyz = np.stack([named[axis] for axis in "xyz"], 1, dtype=np.float64)
-        return PointFile(path, xyz, columns, faces, copy_with)
+        if any(columns[name].ndim != 1 or columns[name].dtype.kind not in "fiu" for name in names):
+            raise InputError(f"{path}: its x, y and z are not one real number for each point.")
+        metres_per_unit = metres_per_unit or unit_in_names(names)
+        xyz = positions(columns, metres_per_unit)
+        return PointFile(path, xyz, columns, faces, copy_with, metres_per_unit, **attributes)
+
+    @property
+    def states_unit(self) -> bool:
+        """Whether the file itself says what its unit is, so that ``xyz`` is in metres."""
+        return self.metres_per_unit is not None
+
+    @cached_property
+    def field_columns(self) -> dict[str, tuple[str, ...]]:
+        """The names of the columns that each of the ``fields`` is made of."""
+        axes = position_columns(self.columns)
+        return columns_by_field(name for name in self.columns if name not in axes)
 
     @cached_property
     def fields(self) -> dict[str, np.ndarray]:
-        """All but xyz, by :func:`field_name`, with ``"color"`` and ``"normal"`` as (N, 3)."""
-        fields: dict[str, np.ndarray] = {}
-        for name, values in self.columns.items():
-            fields.setdefault(field_name(name), values)
-        for vector, spellings in _VECTORS.items():
-            for names in map(str.split, spellings):
-                if set(names) <= set(fields):
-                    fields[vector] = np.stack([fields.pop(name) for name in names], 1)
-        return {name: values for name, values in fields.items() if name not in ("x", "y", "z")}
+        """All but the positions, by lower-case name. ``"color"`` and ``"normal"`` are (N, 3)."""
+        return {
+            field: field_values(self.columns, names) for field, names in self.field_columns.items()
+        }

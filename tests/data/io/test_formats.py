@@ -1,96 +1,13 @@
 """Each format is read, and written back whole with a label and a confidence."""
 
-import laspy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dsp_plugins.data import read_points, writer_for
-from dsp_plugins.data.io.columns import as_records
+from dsp_plugins.data.io import write_points
 
-RNG = np.random.default_rng(0)
-XYZ = RNG.integers(0, 900, (80, 3)) / 100 + [600_000, 4_800_000, 100]
-COLOR = RNG.integers(0, 256, (80, 3), np.uint8)
-TRUTH = np.arange(80, dtype=np.uint8) % 3
-COLUMNS = dict(
-    zip(["x", "y", "z", "red", "green", "blue", "label"], [*XYZ.T, *COLOR.T, TRUTH], strict=True)
-)
-ROWS = [" ".join(map(str, row)) for row in zip(*COLUMNS.values(), strict=True)]
-ADDED = {"label": np.arange(80, dtype=np.int16) - 1, "confidence": RNG.random(80, np.float32)}
-FOOT = 'PROJCS["x",GEOGCS["y",UNIT["degree",0.01745]],UNIT["foot",0.3048]]'
-
-
-def ply(encoding, count=80):
-    kinds = ["double"] * 3 + ["uchar"] * 4
-    properties = "".join(
-        f"property {kind} {name}\n" for kind, name in zip(kinds, COLUMNS, strict=True)
-    )
-    header = (
-        f"ply\nformat {encoding} 1.0\ncomment kept\nelement vertex {count}\n{properties}"
-        "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
-    )
-    if encoding == "ascii":
-        return (header + "\n".join([*ROWS, "3 0 1 2\n"])).encode()
-    order, records = ">" if "big" in encoding else "<", as_records(COLUMNS)
-    face = b"\3" + np.arange(3, dtype=f"{order}i4").tobytes()
-    return header.encode() + records.astype(records.dtype.newbyteorder(order)).tobytes() + face
-
-
-def pcd(encoding, count=80):
-    packed = COLOR.astype(np.uint32) @ np.uint32([1 << 16, 1 << 8, 1])
-    records = as_records({**dict(zip("xyz", XYZ.T, strict=True)), "rgb": packed, "label": TRUTH})
-    header = (
-        "VERSION 0.7\nFIELDS x y z rgb label\nSIZE 8 8 8 4 1\nTYPE F F F F U\nCOUNT 1 1 1 1 1\n"
-        f"WIDTH {count // 4}\nHEIGHT 4\nVIEWPOINT 1 2 3 1 0 0 0\nPOINTS {count}\nDATA {encoding}\n"
-    )
-    text = "".join(" ".join(map(str, row)) + "\n" for row in records.tolist())
-    return header.encode() + (text.encode() if encoding == "ascii" else records.tobytes())
-
-
-def write_las(path, wkt=None):
-    header = laspy.LasHeader(point_format=7, version="1.4")
-    header.scales, header.offsets = [0.01] * 3, [600_000, 4_800_000, 0]
-    header.add_extra_dim(laspy.ExtraBytesParams("label", "u1"))
-    if wkt:
-        header.vlrs.append(laspy.vlrs.known.WktCoordinateSystemVlr(wkt))
-    las = laspy.LasData(header)
-    for name, values in COLUMNS.items():
-        las[name] = values
-    las.write(path)
-
-
-def text(contents):
-    return lambda path: path.write_bytes(
-        contents if isinstance(contents, bytes) else contents.encode()
-    )
-
-
-FILES = {
-    "ascii.ply": text(ply("ascii")),
-    "windows.ply": text(ply("ascii").replace(b"\n", b"\r\n")),
-    "little.ply": text(ply("binary_little_endian")),
-    "big.PLY": text(ply("binary_big_endian")),
-    "ascii.pcd": text(pcd("ascii")),
-    "padded.pcd": text(pcd("ascii").replace(b"\n", b" \r\n")),
-    "binary.pcd": text(pcd("binary")),
-    "scan.las": write_las,
-    "scan.laz": write_las,
-    "records.npy": lambda path: np.save(path, as_records(COLUMNS)),
-    "arrays.npz": lambda path: np.savez(
-        path, points=XYZ, colors=COLOR, label=TRUTH, note=np.ones(2)
-    ),
-    "compare.txt": text("\n".join(["//X Y Z R G B scalar_Label", *ROWS])),
-    "excel.csv": text(
-        "\ufeffA scan\r\n"
-        + "\r\n".join([" ".join(COLUMNS), *ROWS, "      "]).replace(" ", ";").replace(".", ",")
-    ),
-}
-
-
-def labelled(path, suffix=None):
-    out = path.with_name(f"out{suffix or path.suffix}")
-    writer_for(read_points(path), out)(ADDED)
-    return out
+from .samples import ADDED, ALL_FILES, COLOR, FILES, TRUTH, XYZ, labelled, pcd, ply, text, write_las
 
 
 @pytest.mark.parametrize("suffix", [None, ".ply", ".csv", ".npz", ".npy"])
@@ -110,25 +27,9 @@ def test_what_is_not_a_point_survives(tmp_path):
     for name in ("little.ply", "binary.pcd", "arrays.npz"):
         FILES[name](tmp_path / name)
     assert b"comment kept" in labelled(tmp_path / "little.ply").read_bytes()
-    assert read_points(tmp_path / "out.ply").faces.tolist() == [[0, 1, 2]]
+    assert read_points(tmp_path / "little_out.ply").faces.tolist() == [[0, 1, 2]]
     assert b"HEIGHT 4\nVIEWPOINT 1.0 2.0 3.0" in labelled(tmp_path / "binary.pcd").read_bytes()
     assert np.load(labelled(tmp_path / "arrays.npz"))["note"].tolist() == [1, 1]
-
-
-def test_las_in_feet_comes_in_metres_and_keeps_its_header(tmp_path):
-    write_las(tmp_path / "feet.las", FOOT)
-    assert_allclose(read_points(tmp_path / "feet.las").xyz, 0.3048 * XYZ)
-    before, after = (
-        laspy.read(tmp_path / "feet.las"),
-        laspy.read(labelled(tmp_path / "feet.las", ".laz")),
-    )
-    assert after.header.are_points_compressed
-    assert after.header.vlrs.get("WktCoordinateSystemVlr")[0].string == FOOT
-    assert_array_equal([after.X, after.Y, after.Z], [before.X, before.Y, before.Z])
-    assert_array_equal(after.header.offsets, before.header.offsets)
-    write_las(tmp_path / "degrees.las", 'GEOGCS["WGS 84",UNIT["degree",0.01745]]')
-    with pytest.raises(ValueError, match="degrees of longitude"):
-        read_points(tmp_path / "degrees.las")
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name[-3:] not in ("txt", "csv")])
@@ -147,10 +48,11 @@ def test_a_cut_file_is_named(tmp_path, name):
         ("a.ply", ply("binary_little_endian", 10**12)),
         ("a.pcd", pcd("binary", 10**12)),
         ("a.pcd", pcd("binary_compressed", 10**9)),
+        ("a.pcd", pcd("ascii").replace(b"COUNT 1 1 1 1 1", b"COUNT 1 1 1 1 999999999")),
         ("a.off", b"OFF\n999999999999 0 0\n0 0 0\n"),
         ("a.pts", b"5000\n1 2 3\n"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_header_that_claims_too_much_is_refused(tmp_path, name, contents):
     (tmp_path / name).write_bytes(contents)
@@ -158,42 +60,83 @@ def test_a_header_that_claims_too_much_is_refused(tmp_path, name, contents):
         read_points(tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ALL_FILES)
+def test_a_labelled_file_can_be_labelled_again(tmp_path, name):
+    ALL_FILES[name](tmp_path / name)
+    before = read_points(tmp_path / name)
+    first = ADDED | {"label": np.int16(TRUTH) - 1}
+    once = labelled(tmp_path / name, None if before.copy_with else ".ply", **first)
+    after = read_points(labelled(once, **ADDED | {"label": np.full(80, 7, np.int16)}))
+    assert_array_equal(after.xyz, before.xyz)
+    for values in [*before.columns.values(), *first.values()]:
+        assert any(
+            kept.shape == values.shape and np.allclose(kept, values, rtol=0, atol=1e-6)
+            for kept in after.columns.values()
+        )
+    assert after.fields["label"].tolist() == [7] * 80
+    assert_array_equal(after.fields.get("color"), before.fields.get("color"))
+
+
+EMPTY_FILES = {
+    "a.las": lambda path: write_las(path, rows=slice(0)),
+    "a.laz": lambda path: write_las(path, rows=slice(0)),
+    "old.laz": lambda path: write_las(path, 3, rows=slice(0)),
+    "a.ply": text(ply("ascii", 0).partition(b"element face")[0] + b"end_header\n"),
+    "a.pcd": text(pcd("binary", 0).partition(b"binary")[0] + b"binary\n"),
+    "a.csv": text("x,y,z,intensity\n"),
+    "a.xyz": text(""),
+    "a.pts": text("0\n"),
+    "a.bin": text(""),
+    "a.npy": lambda path: np.save(path, np.zeros((0, 6))),
+    "a.npz": lambda path: np.savez(path, xyz=np.zeros((0, 3)), color=np.zeros((0, 3), "u1")),
+}
+
+
+@pytest.mark.parametrize("name", EMPTY_FILES)
+def test_an_empty_tile_is_read_and_written(tmp_path, name):
+    EMPTY_FILES[name](tmp_path / name)
+    assert read_points(tmp_path / name).xyz.shape == (0, 3)
+    for suffix in [".ply", ".pts", ".npy", ".npz", *([] if name == "a.bin" else [None])]:
+        assert read_points(labelled(tmp_path / name, suffix)).xyz.shape == (0, 3)
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".npy", ".npz", ".csv", ".las", ".laz"])
+def test_a_disk_that_fills_at_the_last_byte_leaves_the_old_output(tmp_path, suffix):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of a file.")
+    out = labelled(write_las(tmp_path / "scan.las"), suffix)
+    whole, limits = out.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    out.write_text("old")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - 1, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            labelled(tmp_path / "scan.las", suffix)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert out.read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 @pytest.mark.parametrize(
-    ("name", "rest", "fields"),
+    ("column", "suffix", "message"),
     [
-        ("a.xyz", [COLOR], ["color"]),
-        ("a.xyz", [COLOR / 255], ["color"]),
-        ("a.txt", [np.eye(3)[TRUTH], COLOR], ["color", "normal"]),
-        ("a.txt", [COLOR, TRUTH], ["color", "label"]),
-        ("a.pts", [TRUTH, COLOR], ["color", "intensity"]),
-        ("a.txt", [TRUTH, COLOR], ["column_4", "column_5", "column_6", "column_7"]),
-        ("a.txt", [TRUTH], ["column_4"]),
+        (np.full(80, 2**60 + 1), ".ply", "would round id"),
+        (np.full(80, "tree"), ".csv", "cannot hold the column id"),
+        (TRUTH, ".las", "can be written as .ply"),
     ],
 )
-def test_unnamed_columns_are_named_only_beyond_doubt(tmp_path, name, rest, fields):
-    np.savetxt(tmp_path / name, np.column_stack([XYZ, *rest]))
-    assert sorted(read_points(tmp_path / name).fields) == fields
+def test_what_would_be_lost_is_refused_beforehand(tmp_path, column, suffix, message):
+    np.savez(tmp_path / "a.npz", xyz=XYZ, id=column)
+    with pytest.raises(ValueError, match=message):
+        writer_for(read_points(tmp_path / "a.npz"), tmp_path / f"b{suffix}")
 
 
-@pytest.mark.parametrize("width", [3, 5, 6])
-def test_a_raw_file_is_never_reshaped_silently(tmp_path, width):
-    table = np.float32(20 * RNG.random((60, width)))
-    table.tofile(tmp_path / "scan.bin")
-    with pytest.raises(ValueError, match=r"scan\.bin: is not rows of .*--columns"):
-        read_points(tmp_path / "scan.bin")
-    assert_array_equal(read_points(tmp_path / "scan.bin", list("xyzabc")[:width]).xyz, table[:, :3])
-
-
-def test_obj_keeps_the_order_of_its_vertices(tmp_path):
-    (tmp_path / "a.obj").write_text(
-        "v 9 9 9\nv 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nvt 0 0\nvt 1 1\n"
-        "usemtl a\nf 5/1 4/2 3/1 2/2\nusemtl b\nf 2/1 3/2 4/1\nv 7 7 7\n"
-    )
-    mesh = read_points(tmp_path / "a.obj")
-    assert mesh.xyz[:, 0].tolist() == [9, 0, 1, 1, 0, 7]
-    assert (len(mesh.faces), mesh.faces.min(), mesh.faces.max()) == (3, 1, 4)
-    (tmp_path / "a.obj").write_text("v 1 2 3\nv 4 5 6\n")
-    assert read_points(tmp_path / "a.obj").xyz.tolist() == [[1, 2, 3], [4, 5, 6]]
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".npz", ".ply"])
+@pytest.mark.parametrize("origin", [(8.5, 47.4), (-122.3, 37.8), (37.8, -122.3)])
+def test_degrees_are_refused_in_any_table(tmp_path, suffix, origin):
+    xyz = (XYZ - XYZ[0]) * [1e-5, 1e-5, 1] + [*origin, 400]
+    write_points(tmp_path / f"a{suffix}", dict(zip("xyz", xyz.T, strict=True)))
+    with pytest.raises(ValueError, match="degrees of longitude"):
+        read_points(tmp_path / f"a{suffix}")
 
 
 REAL = {

@@ -1,12 +1,14 @@
+"""Text as people and their tools save it."""
+
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
-from dsp_plugins.data.io.mesh import read_off
+from dsp_plugins.data import read_points
+from dsp_plugins.data.io import write_points
 from dsp_plugins.data.io.table import read_table
-from dsp_plugins.data.shapes.surface import sample_surface
-from dsp_plugins.files import atomic_write
 
-CUBE_SIDE = "OFF\n# a comment\n4 1 0\n0 0 0\n1 0 0\n1 1 0 # another\n0 1 0\n4 0 1 2 3\n"
+from .samples import ADDED, COLOR, TRUTH, XYZ, labelled, written
 
 
 @pytest.mark.parametrize(
@@ -47,36 +49,96 @@ def test_a_bad_row_is_quoted(tmp_path, text, message):
         read_table(tmp_path / "points.txt")
 
 
-@pytest.mark.parametrize("text", [CUBE_SIDE, CUBE_SIDE.replace("\n# a comment\n", "")])
-def test_off(tmp_path, text):
-    (tmp_path / "side.off").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    vertices, faces = read_off(tmp_path / "side.off")
-    assert (vertices.shape, faces.shape) == ((4, 3), (2, 3))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Id Easting Northing Height\n1 1.5 2 3\n2 4 5 6\n",
+        "Point,Northing,Easting,Elevation,Code\nA,2,1.5,3,TREE #4\nB,5,4,6,\n",
+        "x,y,z,note\n1.5,2,3,\n4,5,6,a note\n",
+        "# id X (m) Y (m) Z (m)\n7 1.5 2 3\n9 4 5 6\n",
+        "height;x_mm;y_mm;z_mm\n9;1500;2000;3000\n9;4000;5000;6000\n",
+        ",POINT_X,POINT_Y,POINT_Z,lon,lat\n0,1.5,2,3,8,47\n1,4,5,6,8,47\n",
+        "B\xfcro\nx y z\n1.5 2 3\n4 5 6\n",
+    ],
+)
+def test_the_header_says_where_the_positions_are(tmp_path, text):
+    path = written(tmp_path, "a.txt", text.encode("latin-1"))
+    after = read_points(labelled(path))
+    assert read_points(path).xyz.tolist() == after.xyz.tolist() == [[1.5, 2, 3], [4, 5, 6]]
+    assert after.fields["label"].tolist() == [-1, 0]
+    for old, new in zip(
+        path.read_bytes().splitlines(), after.path.read_bytes().splitlines(), strict=True
+    ):
+        assert new.replace(b'"', b"").startswith(old)
 
 
-def test_an_off_file_cut_anywhere_is_named(tmp_path):
-    for length in range(len(CUBE_SIDE) - 1):
-        (tmp_path / "cut.off").write_text(CUBE_SIDE[:length])
-        with pytest.raises(ValueError, match=r"cut\.off"):
-            read_off(tmp_path / "cut.off")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Nr Rechts Hoch Hoehe\n1 1.5 2 3\n", "has the columns Nr, Rechts"),
+        ("".join(f"{n} 1.5 2.5 {n}\n" for n in range(9)), "looks like point numbers"),
+        ("lat lon alt\n47.4 8.5 400\n", "degrees of longitude"),
+        ('x,y,z,note\n1,2,3,"two\nlines"\n', "spans lines"),
+    ],
+)
+def test_doubtful_positions_are_refused(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_points(written(tmp_path, "a.txt", text))
 
 
-def test_surfaces_are_sampled_by_area():
-    small = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0.0]])
-    xyz, _, face = sample_surface(
-        np.stack([small, 3 * small + [0, 0, 1]]), 20000, np.random.default_rng(0)
+UNNAMED = ["column_4", "column_5", "column_6"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rest", "fields"),
+    [
+        ("a.xyz", [COLOR], ["color"]),
+        ("a.xyz", [COLOR / 255], ["color"]),
+        ("a.xyz", [COLOR.astype(int) * 256], ["color"]),
+        ("a.txt", [np.eye(3)[TRUTH], COLOR], ["color", "normal"]),
+        ("a.txt", [COLOR, TRUTH], ["color", "label"]),
+        ("a.pts", [TRUTH, COLOR], ["color", "intensity"]),
+        ("a.txt", [COLOR[:, 0] * -8.0, COLOR], ["color", "intensity"]),
+        ("a.txt", [TRUTH, COLOR], [*UNNAMED, "column_7"]),
+        ("a.txt", [TRUTH], ["column_4"]),
+        ("a.xyz", [COLOR[:, 0], TRUTH + 1, TRUTH + 2], UNNAMED),
+        ("a.xyz", [COLOR[:, 0] / 255, TRUTH > 0, TRUTH > 1], UNNAMED),
+        ("a.xyz", [COLOR[:, 0], TRUTH + 1, TRUTH + 2, TRUTH], [*UNNAMED, "column_7"]),
+    ],
+)
+def test_unnamed_columns_are_named_only_beyond_doubt(tmp_path, name, rest, fields):
+    np.savetxt(tmp_path / name, np.column_stack([XYZ, *rest]))
+    assert sorted(read_points(tmp_path / name).fields) == fields
+
+
+@pytest.mark.parametrize(("names", "color"), [("R G B", COLOR), ("Rf Gf Bf", COLOR / 255)])
+def test_cloudcompare_colours(tmp_path, names, color):
+    np.savetxt(tmp_path / "a.asc", np.c_[XYZ, color], header=f"X Y Z {names}", comments="//")
+    assert_array_equal(read_points(tmp_path / "a.asc").fields["color"], color)
+
+
+def test_pts_with_several_blocks_keeps_them(tmp_path):
+    path = written(tmp_path, "a.pts", "1\n1 2 3 -900 4 5 6\n2\n7 8 9 80 1 2 3\n0 0 1 -5 9 9 9\n")
+    after = read_points(labelled(path))
+    assert after.fields["intensity"].tolist() == [-900, 80, -5]
+    assert after.fields["color"].tolist() == [[4, 5, 6], [1, 2, 3], [9, 9, 9]]
+    assert after.path.read_text().splitlines()[0:3:2] == ["1", "2"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt", ".pts"])
+def test_any_column_name_reads_back_and_stays_text(tmp_path, suffix):
+    columns = dict(
+        zip(["x", "y", "z", "pulse width", "a,b", "=1+1"], [*XYZ.T, *COLOR.T], strict=True)
     )
-    assert face.mean() == pytest.approx(0.9, abs=0.01)
-    assert xyz[face == 1].mean(0) == pytest.approx([1, 1, 1], abs=0.02)
+    write_points(tmp_path / f"a{suffix}", columns)
+    after = read_points(labelled(tmp_path / f"a{suffix}"))
+    assert list(after.columns) == [*columns, *ADDED]
+    assert after.path.read_text().count("'=1+1") == 1
+    assert after.path.read_text().startswith("80\n" if suffix == ".pts" else "x")
 
 
-def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
-    def fail():
-        with atomic_write(tmp_path / "kept") as partial:
-            partial.write_text("half")
-            raise OSError("disk full")
-
-    (tmp_path / "kept").write_text("whole")
-    with pytest.raises(OSError, match="disk full"):
-        fail()
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+def test_a_copy_has_decimal_commas_only_if_the_source_has(tmp_path):
+    for rows, mark in [("1 2 3\n4.5 5 6\n", "."), ("1 2 3\n4,5 5 6\n", ",")]:
+        out = labelled(written(tmp_path, "a.xyz", rows), confidence=np.float32([0.5, 0.25]))
+        assert out.read_text().startswith(f"1 2 3 0{mark}5\n")
+        assert_allclose(read_points(out).xyz[1], [4.5, 5, 6])
