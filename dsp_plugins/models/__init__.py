@@ -5,6 +5,8 @@ from .backbones.dspoint import DSPointBackbone
 from .backbones.dtnet import DTNetBackbone
 from .backbones.pointnet2 import DualScalePointNet2
 from .component import Backbone, Component, Level
+from .finetuning.freezing import freeze_host, unfreeze
+from .finetuning.wrapping import wrap_convs
 from .heads.classification import ShapeClassificationHead
 from .heads.segmentation import PointSegmentationHead
 from .necks import DPCTNeck, DualScaleNeck, FeatureUpsampleNeck
@@ -48,4 +50,7 @@ __all__ = [
     "Network",
     "PointSegmentationHead",
     "ShapeClassificationHead",
+    "freeze_host",
+    "unfreeze",
+    "wrap_convs",
 ]

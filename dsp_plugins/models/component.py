@@ -142,6 +142,9 @@ class LevelReader(Component):
 
 def one_each(**lists: Sequence[Any]) -> list[tuple[Any, ...]]:
     """Zips the settings of each stage, and refuses lists of different lengths."""
+    for name, values in lists.items():
+        if not hasattr(values, "__len__"):
+            raise InputError(f"{name} must be a list with one entry for each stage, not {values}.")
     if len({len(values) for values in lists.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in lists.items())
         raise InputError(f"Each stage needs one entry in every list, but {lengths}.")

@@ -73,14 +73,8 @@ class HostCall:
 
         ends = [source.geometry]
         if target is not source:
-            if looped := _part_with(host, "add_self_loops"):
-                raise InputError(
-                    "Between two point sets, self loops would join points of different clouds. "
-                    f"Build {looped} with add_self_loops=False."
-                )
+            self._check_bipartite(host)
             ends, x = [source.geometry, target.geometry], x if isinstance(x, tuple) else (x, None)
-            if self.flows == ("target_to_source",):  # Such a host reads pairs in reverse, too.
-                ends, x = ends[::-1], x[::-1]
 
         shares_geometry = getattr(host, "takes_geometry", False)
         values: dict[str, list] = {
@@ -94,6 +88,18 @@ class HostCall:
             for name in self.names
         }
         return host(x, **arguments, **extras)
+
+    def _check_bipartite(self, host: nn.Module) -> None:
+        if looped := _part_with(host, "add_self_loops"):
+            raise InputError(
+                "Between two point sets, self loops would join points of different clouds. "
+                f"Build {looped} with add_self_loops=False."
+            )
+        if "target_to_source" in self.flows:
+            raise InputError(
+                "Between two point sets, PyG mixes up sources and targets in the reverse flow. "
+                f'Build {type(host).__name__} with flow="source_to_target": its weights still fit.'
+            )
 
     def _nearest_neighbour_graph(
         self, host: nn.Module, source: Points, target: Points, k: int

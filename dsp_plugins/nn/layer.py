@@ -19,6 +19,8 @@ class MessageLayer(Layer, MessagePassing):
     """A ``MessagePassing`` layer that may also run on a graph of its own."""
 
     propagate: Callable[..., Tensor]
+    _check_input: Callable[..., object]
+    _edge_mask: Tensor | None
 
     def explain_message(self, inputs: Tensor, dim_size: int) -> Tensor:
         # An explainer gives every layer the mask of the user's graph, even a layer that ignores it.

@@ -7,7 +7,13 @@ from numbers import Integral, Real
 from ..errors import InputError
 
 # The largest value of each count. Any other count is a width, or is bounded like one.
-_LARGEST = {"resolution": 64, "num_frequencies": 32, "k": 1 << 16, "num_samples": 1 << 24}
+_LARGEST = {
+    "resolution": 64,
+    "num_frequencies": 32,
+    "num_kernels": 1024,
+    "k": 1 << 16,
+    "num_samples": 1 << 24,
+}
 _LARGEST_WIDTH = 1 << 20
 
 

@@ -6,7 +6,7 @@ import torch_geometric.nn as pyg
 from torch.nn import Linear
 from torch.testing import assert_close
 
-from dsp_plugins.nn import DPCTConv, DualScaleConv
+from dsp_plugins.nn import DPCTConv, DualScaleConv, PAConv
 from tests.helpers import assert_same_function, clouds, scrambled
 from tests.reference.geometry import farthest_points, graph
 from tests.reference.layers import dual_scale_conv
@@ -95,3 +95,41 @@ def test_mistakes_are_named():
         DualScaleConv(pyg.PointNetConv(Linear(7, 4)), 4, 4)((x, None), (pos, pos[:3]))
     with pytest.raises(ValueError, match=r"returned shape \(10, 6\), not a row of out_channels=4"):
         DualScaleConv(pyg.GCNConv(4, 6), 4, 4)(x, pos)
+
+
+@pytest.mark.parametrize("name", ["EdgeConv", "PointNetConv"])
+def test_the_graph_follows_the_hosts_flow(name):
+    x, pos, batch = clouds([30, 9], 4, torch.float32)
+    layer, reverse = (
+        DualScaleConv(
+            pyg.EdgeConv(Linear(8, 4), flow=flow)
+            if name == "EdgeConv"
+            else pyg.PointNetConv(Linear(7, 4), add_self_loops=False, flow=flow),
+            *(4, 4),
+        )
+        for flow in ("source_to_target", "target_to_source")
+    )
+    reverse.load_state_dict(layer.state_dict())
+    assert_close(reverse(x, pos, batch), layer(x, pos, batch))
+    with pytest.raises(ValueError, match='flow="source_to_target"'):
+        reverse((x, x[:3]), (pos, pos[:3]))
+
+
+class Around(torch.nn.Module):
+    def __init__(self, conv):
+        super().__init__()
+        self.inner = conv
+
+    def forward(self, x, pos, edge_index):
+        return self.inner(x, pos, edge_index)
+
+
+def test_hosts_that_would_give_wrong_results_are_refused():
+    x, pos, _ = clouds([10], 4, torch.float32)
+    with pytest.raises(ValueError, match="Build PointNetConv with add_self_loops=False"):
+        DualScaleConv(Around(pyg.PointNetConv(Linear(7, 4))), 4, 4)((x, None), (pos, pos[:3]))
+    for host in (pyg.GCNConv(4, 4, cached=True), Around(pyg.GCNConv(4, 4, cached=True))):
+        with pytest.raises(ValueError, match="cached=False"):
+            DualScaleConv(host, 4, 4)
+    with pytest.raises(ValueError, match="k=20 would have no effect, because PAConv"):
+        DualScaleConv(PAConv(4, 4), 4, 4, k=20)

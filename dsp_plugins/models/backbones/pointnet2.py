@@ -86,7 +86,7 @@ class DualScalePointNet2(Backbone):
     ) -> None:
         super().__init__(in_channels)
         check_choice("local_op", local_op, ("paconv", "mlp"))
-        ks = [k] * len(channels) if isinstance(k, int) else k
+        ks = k if isinstance(k, Sequence) else [k] * len(channels)
         balls = {"radii": radii} if local_op == "mlp" else {}
         stages = one_each(num_samples=num_samples, channels=channels, k=ks, **balls)
         for count, widths, *_ in stages:

@@ -1,0 +1,1 @@
+"""Adding our layers to a model that is already trained."""
