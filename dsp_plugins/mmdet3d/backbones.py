@@ -36,6 +36,14 @@ class DSPointBackbone(DenseBackbone, models.DSPointBackbone, BaseModule):
 
 
 @MODELS.register_module()
+class DualScalePyramid(DenseBackbone, models.DualScalePyramid, BaseModule):
+    """Fits the heads of both PointNet++ and DGCNN."""
+
+    def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
+        return super().feature_maps(levels) | dgcnn_maps(levels)
+
+
+@MODELS.register_module()
 class DTNetBackbone(DenseBackbone, models.DTNetBackbone, BaseModule):
     """Fits PointNet++'s heads."""
 

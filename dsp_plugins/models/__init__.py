@@ -4,6 +4,7 @@ from .backbones.dgcnn import DualScaleDGCNN
 from .backbones.dspoint import DSPointBackbone
 from .backbones.dtnet import DTNetBackbone
 from .backbones.pointnet2 import DualScalePointNet2
+from .backbones.pyramid import DualScalePyramid
 from .component import Backbone, Component, Level
 from .finetuning.freezing import freeze_host, unfreeze
 from .finetuning.wrapping import wrap_convs
@@ -27,6 +28,7 @@ COMPONENTS: dict[str, tuple[type[Component], ...]] = {
         DTNetBackbone,
         DualScaleDGCNN,
         DualScalePointNet2,
+        DualScalePyramid,
     ),
     "neck": (DPCTNeck, DualScaleNeck, FeatureUpsampleNeck),
     "decode_head": (PointSegmentationHead, ShapeClassificationHead),
@@ -45,6 +47,7 @@ __all__ = [
     "DualScaleDGCNN",
     "DualScaleNeck",
     "DualScalePointNet2",
+    "DualScalePyramid",
     "FeatureUpsampleNeck",
     "Level",
     "Network",

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from torch import nn
 
 from ..nn import DPCTConv, DualScaleBlock, DualScaleConv
-from ..nn.operators import GLOBAL_OPS, LOCAL_OPS, Operator
+from ..nn.operators import GLOBAL_OPS, LOCAL_OPS, Operator, form_defaults
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
 Options = Mapping[str, Any]
@@ -67,6 +67,9 @@ def _with_global_options(
     layer: type[nn.Module], given: Options, omit: tuple[str, ...]
 ) -> dict[str, Any]:
     options = _with_defaults(layer, given, ("resolution", "heads", *omit))
+    for name, default in form_defaults(options["global_op"]).items():
+        if name in options and options[name] is None:
+            options[name] = default
     branch = GLOBAL_OPS[options["global_op"]]
     options["global_options"] = _operator_options(branch, options["global_options"], "heads")
     return options

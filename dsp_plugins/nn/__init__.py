@@ -2,12 +2,14 @@
 
 from .branches.co_attention import CoAttention
 from .branches.fusion import HighFrequencyFusion
+from .branches.metric_attention import MetricAttention
 from .branches.point_attention import PointAttention
 from .branches.voxel_attention import VoxelAttention
 from .conv.density_conv import DensityConv
 from .conv.dynamic_kernel_conv import DynamicKernelConv
 from .conv.edge_conv import EdgeMLPConv
 from .conv.kpconv import KPConv
+from .conv.light_edge_conv import LightEdgeConv
 from .conv.neighbour_conv import NeighbourConv
 from .conv.paconv import PAConv, weight_bank_penalty
 from .conv.set_conv import SetConv
@@ -32,7 +34,9 @@ __all__ = [
     "FeatureUpsample",
     "HighFrequencyFusion",
     "KPConv",
+    "LightEdgeConv",
     "LinearNormReLU",
+    "MetricAttention",
     "NeighbourConv",
     "PAConv",
     "PointAttention",

@@ -17,7 +17,7 @@ from .dense.mlp import FeedForward
 from .dense.norm import BatchNorm
 from .inputs import source_and_target
 from .limits import check_counts
-from .operators import GLOBAL_OPS, LOCAL_OPS
+from .operators import GLOBAL_OPS, LOCAL_OPS, form_defaults
 
 
 class DualScaleBlock(ConvWrapper):
@@ -36,23 +36,27 @@ class DualScaleBlock(ConvWrapper):
     Here p is a point's position, c is the centroid of the points in its voxel, and γ is
     :func:`high_frequency_encoding`. Lin is a linear map, BN is batch norm, and ‖ joins channels.
 
+    For scenes in metres, ``global_op="metric"`` takes :class:`MetricAttention` as the global
+    branch, and leaves out the absolute coordinates: Lin(p) and, by default, both encodings.
+
     Args:
         channels: The width of the input and of the output, at least 4.
         k: The number of neighbours in the local branch (default: 8, or 32 for ``"kpconv"``).
         resolution: The number of voxels along each axis, at most 64 (default: 8).
-        heads: The number of attention heads. It must divide the width of f_g (default: 1).
+        heads: The number of attention heads. It must divide the width of f_g, except in the metric
+            form (default: 1, or 4 in the metric form).
         local_op: The local operator of Tables 2 and 3: ``"paconv"``, ``"mlp"``, ``"mlp_grouping"``,
-            ``"kpconv"``, ``"pointconv"``, ``"dynamic_kernel"`` or ``"voxel_conv"``
-            (default: "paconv").
+            ``"kpconv"``, ``"pointconv"``, ``"dynamic_kernel"`` or ``"voxel_conv"``; or
+            ``"light_edge"`` (default: "paconv").
         local_options: Further arguments of that layer: :class:`PAConv`, :class:`LinearNormReLU`,
-            :class:`EdgeMLPConv`, :class:`KPConv`, :class:`DensityConv`, :class:`DynamicKernelConv`
-            or :class:`VoxelConv` (default: none).
+            :class:`EdgeMLPConv`, :class:`KPConv`, :class:`DensityConv`, :class:`DynamicKernelConv`,
+            :class:`VoxelConv` or :class:`LightEdgeConv` (default: none).
         global_op: The global branch of Table 2: ``"voxel"`` for :class:`VoxelAttention`, or
-            ``"point"`` for :class:`PointAttention` (default: "voxel").
+            ``"point"`` for :class:`PointAttention`; or ``"metric"`` (default: "voxel").
         global_options: Further arguments of that layer (default: none).
         local_fusion: Where Lin(γ(c)) is added (Table 4): at the ``"back"`` of the local branch, at
-            its ``"front"``, or ``"none"`` (default: "back").
-        global_fusion: The same for Lin(γ(p)) and the global branch (default: "back").
+            its ``"front"``, or ``"none"`` (default: "back", or "none" in the metric form).
+        global_fusion: The same for Lin(γ(p)) and the global branch, with the same default.
         co_attention: Whether h_L and h_G pass through :class:`CoAttention` before they are joined
             (default: False).
         trilinear: Whether a point reads the eight voxels around it, as in the released code, and
@@ -83,13 +87,13 @@ class DualScaleBlock(ConvWrapper):
         *,
         k: int | None = None,
         resolution: int = 8,
-        heads: int = 1,
+        heads: int | None = None,
         local_op: str = "paconv",
         local_options: Mapping[str, Any] | None = None,
         global_op: str = "voxel",
         global_options: Mapping[str, Any] | None = None,
-        local_fusion: str = "back",
-        global_fusion: str = "back",
+        local_fusion: str | None = None,
+        global_fusion: str | None = None,
         co_attention: bool = False,
         trilinear: bool = False,
         feed_forward: bool = True,
@@ -97,11 +101,14 @@ class DualScaleBlock(ConvWrapper):
         identity_start: bool = False,
     ) -> None:
         super().__init__()
-        check_counts(channels=channels, resolution=resolution, heads=heads)
+        check_counts(channels=channels, resolution=resolution)
         if channels < 4:
             raise InputError(f"channels must be at least 4 to split 3:1, but it is {channels}.")
         check_choice("local_op", local_op, LOCAL_OPS)
         check_choice("global_op", global_op, GLOBAL_OPS)
+        defaults = form_defaults(global_op)
+        local_fusion = defaults["local_fusion"] if local_fusion is None else local_fusion
+        global_fusion = defaults["global_fusion"] if global_fusion is None else global_fusion
         check_choice("local_fusion", local_fusion, ("back", "front", "none"))
         check_choice("global_fusion", global_fusion, ("back", "front", "none"))
         self.channels = channels
@@ -114,7 +121,7 @@ class DualScaleBlock(ConvWrapper):
         grid = {"resolution": resolution, "trilinear": trilinear}
         encoding = {"resolution": resolution, "num_frequencies": num_frequencies}
 
-        self.pos_lin = Linear(3, channels)
+        self.pos_lin = None if global_op == "metric" else Linear(3, channels)
         self.split_norm = BatchNorm(channels)
         self.split_lin = Linear(channels, channels)
         self.local_norm = BatchNorm(c_l)
@@ -148,7 +155,7 @@ class DualScaleBlock(ConvWrapper):
             raise InputError("DualScaleBlock keeps its points. To downsample, use DualScaleConv.")
         (geometry, x), _ = source_and_target(self.channels, x, pos, batch, sizes)
 
-        x_0 = x + self.pos_lin(geometry.pos)
+        x_0 = x if self.pos_lin is None else x + self.pos_lin(geometry.pos)
         f_g, f_l = self.split_lin(self.split_norm(x_0)).split(self.widths, 1)
         f_l, f_g = self._add_encoded_positions("front", f_l.contiguous(), f_g, geometry)
 
@@ -180,7 +187,7 @@ class DualScaleBlock(ConvWrapper):
 
     def _zero_the_residual_terms(self) -> None:
         last_of_feed_forward = [] if self.feed_forward is None else [self.feed_forward[-1]]
-        for lin in (self.pos_lin, self.join_lin, *last_of_feed_forward):
+        for lin in filter(None, (self.pos_lin, self.join_lin, *last_of_feed_forward)):
             for parameter in lin.parameters():
                 nn.init.zeros_(parameter)
 

@@ -14,7 +14,7 @@ from .dense.gate import Gate
 from .host import HostCall, move_host_weights
 from .inputs import Batch, Features, Positions, Sizes, source_and_target
 from .limits import check_counts, check_finite
-from .operators import GLOBAL_OPS
+from .operators import GLOBAL_OPS, form_defaults
 
 
 class DualScaleConv(ConvWrapper):
@@ -29,6 +29,9 @@ class DualScaleConv(ConvWrapper):
     ``fusion=False`` the layer is exactly ``conv``. Weights that were saved before ``conv`` was
     wrapped still load, with ``strict=False``.
 
+    For scenes in metres, ``global_op="metric"`` gives o = conv(x) + MetricAttention(x). It uses no
+    absolute coordinates, and equals ``conv`` until it is trained.
+
     Args:
         conv: The host. Its ``forward`` takes the features, and any of ``pos``, ``batch`` and
             ``edge_index`` by those names. Further keywords of a call are passed on to it.
@@ -36,16 +39,19 @@ class DualScaleConv(ConvWrapper):
         out_channels: The width of the host's output.
         k: The number of neighbours in the graph that is built if the host needs an ``edge_index``
             and none is given (default: 8).
-        weights: The weights of the local and of the global term (default: (0.8, 0.2)).
-        fusion: Whether to add Lin(γ(c)) and Lin(γ(p)) (default: True).
+        weights: The weights of the local and of the global term (default: (0.8, 0.2), or (1, 1) in
+            the metric form).
+        fusion: Whether to add Lin(γ(c)) and Lin(γ(p)) (default: True, but not in the metric form).
         pool_xyz: Whether the global branch reads the positions as well as x (default: False).
         resolution: The number of voxels along each axis, at most 64 (default: 8).
-        heads: The number of attention heads. It must divide ``out_channels`` (default: 1).
+        heads: The number of attention heads. It must divide ``out_channels``, except in the metric
+            form (default: 1, or 4 in the metric form).
         trilinear: Whether a point reads the eight voxels around it, and not only its own
             (default: False).
         num_frequencies: The number of frequencies in γ (default: 10).
-        global_op: The global branch: ``"voxel"`` for :class:`VoxelAttention`, or ``"point"`` for
-            :class:`PointAttention` (default: "voxel").
+        global_op: The global branch: ``"voxel"`` for :class:`VoxelAttention`, ``"point"`` for
+            :class:`PointAttention`, or ``"metric"`` for :class:`MetricAttention`
+            (default: "voxel").
         global_options: Further arguments of that layer (default: none).
         identity_start: Whether to return conv(x) + g ⊙ (o − conv(x)), where the learned gate g
             starts at zero. A trained host then keeps its results at first (default: False).
@@ -71,11 +77,11 @@ class DualScaleConv(ConvWrapper):
         out_channels: int,
         *,
         k: int | None = None,
-        weights: Sequence[float] = (0.8, 0.2),
-        fusion: bool = True,
+        weights: Sequence[float] | None = None,
+        fusion: bool | None = None,
         pool_xyz: bool = False,
         resolution: int = 8,
-        heads: int = 1,
+        heads: int | None = None,
         trilinear: bool = False,
         num_frequencies: int = 10,
         global_op: str = "voxel",
@@ -84,8 +90,10 @@ class DualScaleConv(ConvWrapper):
     ) -> None:
         super().__init__()
         check_counts(in_channels=in_channels, smallest=0)
-        check_counts(out_channels=out_channels, resolution=resolution, heads=heads)
+        check_counts(out_channels=out_channels, resolution=resolution)
         check_choice("global_op", global_op, GLOBAL_OPS)
+        weights = form_defaults(global_op)["weights"] if weights is None else weights
+        fusion = form_defaults(global_op)["fusion"] if fusion is None else fusion
         if not isinstance(weights, Sequence) or len(weights) != 2:
             raise InputError(f"weights must be a (local, global) pair of numbers, not {weights!r}.")
         check_finite(**{"weights[0]": weights[0], "weights[1]": weights[1]}, may_be_zero=True)
@@ -94,7 +102,7 @@ class DualScaleConv(ConvWrapper):
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.local_weight, self.global_weight = weights
-        self.pool_xyz = pool_xyz or not in_channels
+        self.pool_xyz = pool_xyz or (not in_channels and global_op != "metric")
         self.identity_start = identity_start
         grid = {"resolution": resolution, "trilinear": trilinear}
         encoding = {"resolution": resolution, "num_frequencies": num_frequencies}
@@ -109,7 +117,9 @@ class DualScaleConv(ConvWrapper):
             )
         if self.global_weight and fusion:
             self.global_fusion = HighFrequencyFusion(out_channels, "point", **encoding)
-        self.gate = Gate(out_channels) if identity_start else None
+        # The metric form starts as its host. Behind a closed gate, it would never get a gradient.
+        starts_as_host = global_op == "metric" and not fusion and self.local_weight == 1
+        self.gate = Gate(out_channels) if identity_start and not starts_as_host else None
 
     def forward(
         self,
@@ -131,7 +141,7 @@ class DualScaleConv(ConvWrapper):
         ends = (source.geometry, target.geometry)
 
         h_local = f_local if self.local_fusion is None else self.local_fusion(f_local, *ends)
-        out = self.local_weight * h_local
+        out = h_local if self.local_weight == 1 else self.local_weight * h_local
         if self.attention is not None:
             z = torch.cat([source.geometry.pos, source.x], 1) if self.pool_xyz else source.x
             h_global = self.attention(z, ends)

@@ -8,12 +8,14 @@ from typing import Any
 from torch import nn
 
 from ..errors import InputError
+from .branches.metric_attention import MetricAttention
 from .branches.point_attention import PointAttention
 from .branches.voxel_attention import VoxelAttention
 from .conv.density_conv import DensityConv
 from .conv.dynamic_kernel_conv import DynamicKernelConv
 from .conv.edge_conv import EdgeMLPConv
 from .conv.kpconv import KPConv
+from .conv.light_edge_conv import LightEdgeConv
 from .conv.paconv import PAConv
 from .conv.voxel_conv import VoxelConv
 from .dense.mlp import LinearNormReLU
@@ -60,6 +62,7 @@ LOCAL_OPS = {
     "pointconv": Operator(DensityConv),
     "dynamic_kernel": Operator(DynamicKernelConv, lambda before, _: (before,)),
     "voxel_conv": Operator(VoxelConv, lambda before, _: (before,)),
+    "light_edge": Operator(LightEdgeConv),
 }
 
 # A global branch gets resolution, heads and trilinear in the same way. It is called as
@@ -67,4 +70,12 @@ LOCAL_OPS = {
 GLOBAL_OPS = {
     "voxel": Operator(VoxelAttention),
     "point": Operator(PointAttention),
+    "metric": Operator(MetricAttention),
 }
+
+
+def form_defaults(global_op: str) -> dict[str, Any]:
+    """The defaults of those options of the dual-scale layers that depend on the global branch."""
+    if global_op == "metric":  # Absolute coordinates mean nothing in a scene.
+        return {"weights": (1, 1), "fusion": False, "local_fusion": "none", "global_fusion": "none"}
+    return {"weights": (0.8, 0.2), "fusion": True, "local_fusion": "back", "global_fusion": "back"}

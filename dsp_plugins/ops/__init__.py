@@ -3,6 +3,7 @@
 from .encoding import encoding_width, high_frequency_encoding
 from .gather import mix_rows, weighted_gather
 from .geometry import Geometry
+from .grid import GridCells, grid_subsample
 from .interpolation import interpolate
 from .layout import Layout, dense_runs, join_runs
 from .neighbours import Edges, Neighbours, ball_query, knn
@@ -13,6 +14,7 @@ from .voxels import VoxelGrid, voxel_grid
 __all__ = [
     "Edges",
     "Geometry",
+    "GridCells",
     "Layout",
     "Neighbours",
     "VoxelGrid",
@@ -20,6 +22,7 @@ __all__ = [
     "dense_runs",
     "encoding_width",
     "farthest_point_sample",
+    "grid_subsample",
     "high_frequency_encoding",
     "interpolate",
     "join_runs",
