@@ -5,6 +5,6 @@ Everything is registered in mmengine's root registries. mmdet3d's own fall back 
 """
 
 from ..training import DSPRunner  # isort: skip (first, as it explains a broken OpenCV)
-from . import backbones, heads, necks, stock_data
+from . import backbones, heads, necks, scan_segmentor, stock_data
 
-__all__ = ["DSPRunner", "backbones", "heads", "necks", "stock_data"]
+__all__ = ["DSPRunner", "backbones", "heads", "necks", "scan_segmentor", "stock_data"]

@@ -1,23 +1,54 @@
-"""Our backbones under mmdet3d's contracts. They only reshape."""
+"""Our backbones under mmdet3d's contracts. They add no computation of their own."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
+from torch import nn
 
 from .. import models
+from ..errors import check_choice
 from ..models import Level
 from .configurable import Configurable
 from .feature_maps import FeatureMaps, dgcnn_maps, pack_points, pointnet2_maps
 
 
 class DenseBackbone(Configurable):
-    """Takes mmdet3d's (B, N, 3 + C) points, and returns its dictionary of feature maps."""
+    """Takes mmdet3d's (B, N, 3 + C) points, and returns its dictionary of feature maps.
+
+    Args:
+        frozen_stages: How many of the first stages keep their weights and batch statistics. The
+            default, -1, freezes none, as does 0.
+    """
+
+    role = "backbone"
+
+    def __init__(self, *args: Any, frozen_stages: int = -1, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.frozen_stages = frozen_stages
+        if frozen_stages > 0:
+            check_choice("frozen_stages", frozen_stages, range(-1, len(self.stage_modules()) + 1))
+        for module in self._frozen_modules():
+            module.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Any:
+        super().train(mode)
+        for module in self._frozen_modules():
+            module.eval()
+        return self
+
+    def stage_modules(self) -> list[list[nn.Module]]:
+        """The modules of each stage, in the order in which they run."""
+        return [[stage] for stage in self.stages]
+
+    def _frozen_modules(self) -> list[nn.Module]:
+        stages = self.stage_modules()[: self.frozen_stages] if self.frozen_stages > 0 else []
+        return [module for stage in stages for module in stage]
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         """Given ``x, pos, batch`` instead, as by our own task models, it returns levels."""
-        encode = super().forward  # type: ignore[misc]
+        encode = super().forward
         if len(inputs) > 1:
             return encode(*inputs, **options)
         return self.feature_maps(encode(*pack_points(*inputs, **options)))
@@ -30,6 +61,10 @@ class DenseBackbone(Configurable):
 @MODELS.register_module()
 class DSPointBackbone(DenseBackbone, models.DSPointBackbone, BaseModule):
     """Fits the heads of both PointNet++ and DGCNN."""
+
+    def stage_modules(self) -> list[list[nn.Module]]:
+        *earlier, last = map(list, zip(self.lins, self.blocks, strict=True))
+        return [*earlier, [*last, self.norm]]
 
     def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
         return super().feature_maps(levels) | dgcnn_maps(levels)
@@ -47,6 +82,10 @@ class DualScalePyramid(DenseBackbone, models.DualScalePyramid, BaseModule):
 class DTNetBackbone(DenseBackbone, models.DTNetBackbone, BaseModule):
     """Fits PointNet++'s heads."""
 
+    def stage_modules(self) -> list[list[nn.Module]]:
+        stages = [*self.stages, *([] if self.global_mlp is None else [self.global_mlp])]
+        return list(map(list, zip(stages, self.dpcts, strict=True)))
+
 
 @MODELS.register_module()
 class DualScalePointNet2(DenseBackbone, models.DualScalePointNet2, BaseModule):
@@ -56,6 +95,9 @@ class DualScalePointNet2(DenseBackbone, models.DualScalePointNet2, BaseModule):
 @MODELS.register_module()
 class DualScaleDGCNN(DenseBackbone, models.DualScaleDGCNN, BaseModule):
     """Fits DGCNN's head."""
+
+    def stage_modules(self) -> list[list[nn.Module]]:
+        return [[stage] for stage in (*self.convs, self.global_mlp)]
 
     def feature_maps(self, levels: Sequence[Level]) -> FeatureMaps:
         return dgcnn_maps(levels)

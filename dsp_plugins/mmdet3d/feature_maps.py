@@ -1,4 +1,4 @@
-"""Between our packed levels and the dictionaries of dense tensors that mmdet3d passes around."""
+"""Converts between our packed levels and mmdet3d's dictionaries of dense tensors."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,7 +52,7 @@ def dgcnn_maps(levels: Sequence[Level]) -> FeatureMaps:
 
 
 def read_levels(maps: FeatureMaps) -> list[Level]:
-    """The levels in a backbone's output. A decoder's result replaces those that it has used up."""
+    """The levels in a backbone's output. A decoder's output replaces those that it up-sampled."""
     if "gf_points" in maps:
         return _read_dgcnn(maps)
     if "sa_xyz" not in maps:

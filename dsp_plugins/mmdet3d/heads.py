@@ -1,79 +1,64 @@
-"""Our heads, with their loss."""
+"""Our heads, with their losses."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from .. import models
 from ..data.scenes.scene import IGNORED
-from ..errors import InputError
 from ..nn import weight_bank_penalty
+from ..training.losses import HeadLosses
 from .configurable import Configurable
 from .feature_maps import FeatureMaps, read_levels
+from .widths import InfersWidths
 
 
-class CrossEntropyHead(Configurable):
-    """Adds the options of the loss to a head.
+class HeadWithLoss(Configurable, metaclass=InfersWidths):
+    """Adds the loss to a head, and lets a config leave out its ``in_channels``.
 
     Args:
-        label_smoothing: The share of each target that is spread over all classes.
-        class_weight: One weight for each class.
-        ignore_index: The label that counts for nothing.
+        loss_decode: The config of a loss, or a list of them, whose values are added. The default
+            is the cross-entropy, averaged over the labelled points by their class weights.
+        class_weight: One weight for each class, for every loss that has none of its own.
+        label_smoothing: The share of each target that the cross-entropy spreads over all classes.
+            The default is 0.
+        ignore_index: The label of points that count in no loss. The default is -1.
     """
 
+    role = "decode_head"
     num_classes: int
-    class_weight: Tensor | None
-    register_buffer: Callable[..., None]
     read_levels = staticmethod(read_levels)  # Our task models call it on a stock backbone's output.
 
     def __init__(
         self,
         *args: Any,
-        label_smoothing: float = 0.0,
+        loss_decode: Mapping | Sequence[Mapping] | None = None,
         class_weight: Sequence[float] | None = None,
+        label_smoothing: float = 0.0,
         ignore_index: int = IGNORED,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
-        if class_weight is not None and len(class_weight) != self.num_classes:
-            raise InputError(
-                f"class_weight has {len(class_weight)} entries, but the head has "
-                f"{self.num_classes} classes. Give one weight for each class."
-            )
-        self.label_smoothing = label_smoothing
-        weight = None if class_weight is None else torch.tensor(class_weight, dtype=torch.float32)
-        self.register_buffer("class_weight", weight, persistent=False)
+        self.loss_decode = HeadLosses(loss_decode, self.num_classes, class_weight, label_smoothing)
         self.ignore_index = ignore_index
 
-    def cross_entropy(self, logits: Tensor, label: Tensor) -> Tensor:
-        """The weighted mean over the labels that count. With none, a zero that backpropagates."""
-        logits, counts = logits.float(), label != self.ignore_index
-        weight = self.class_weight
-        total = F.cross_entropy(
-            logits,
-            label,
-            weight,
-            ignore_index=self.ignore_index,
-            reduction="sum",
-            label_smoothing=self.label_smoothing,
-        )
-        mass = counts.sum() if weight is None else (weight[label * counts] * counts).sum()
-        return total / torch.where(mass > 0, mass, 1)
+    def losses(self, logits: Tensor, label: Tensor, name: str) -> dict[str, Tensor]:
+        """The losses of (P, classes) logits and (P,) labels. A single one has the key ``name``."""
+        return self.loss_decode(logits, label.long(), self.ignore_index, name)
 
 
 @MODELS.register_module()
-class ShapeClassificationHead(CrossEntropyHead, models.ShapeClassificationHead, BaseModule):
-    pass
+class ShapeClassificationHead(HeadWithLoss, models.ShapeClassificationHead, BaseModule):
+    """:class:`dsp_plugins.models.ShapeClassificationHead`, with a loss."""
 
 
 @MODELS.register_module()
-class PointSegmentationHead(CrossEntropyHead, models.PointSegmentationHead, BaseModule):
-    """Also a decode head for mmdet3d's ``EncoderDecoder3D``."""
+class PointSegmentationHead(HeadWithLoss, models.PointSegmentationHead, BaseModule):
+    """It is also a decode head for mmdet3d's ``EncoderDecoder3D``."""
 
     def forward(self, levels: Any, category: Tensor | None = None) -> Tensor:
         """Given mmdet3d's feature maps in place of levels, it returns (B, classes, N) logits."""
@@ -87,7 +72,7 @@ class PointSegmentationHead(CrossEntropyHead, models.PointSegmentationHead, Base
         self, inputs: FeatureMaps, samples: Sequence[Any], train_cfg: Any
     ) -> dict[str, Tensor]:
         label = torch.cat([sample.gt_pts_seg.pts_semantic_mask for sample in samples])
-        return {"loss_sem_seg": self.cross_entropy(self(read_levels(inputs)), label.long())}
+        return self.losses(self(read_levels(inputs)), label, "loss_sem_seg")
 
     def predict(self, inputs: FeatureMaps, metas: Any, test_cfg: Any) -> Tensor:
         return self(inputs)
@@ -95,7 +80,11 @@ class PointSegmentationHead(CrossEntropyHead, models.PointSegmentationHead, Base
 
 @MODELS.register_module()
 class WeightBankLoss(nn.Module):
-    """PAConv's regulariser, as a ``loss_regularization``. mmdet3d's sees only its own PAConv."""
+    """PAConv's regulariser, as a ``loss_regularization``. mmdet3d's finds only its own PAConv.
+
+    Args:
+        loss_weight: The factor on the loss. The default is the paper's 10.
+    """
 
     def __init__(self, loss_weight: float = 10.0) -> None:
         super().__init__()

@@ -5,19 +5,33 @@ from typing import Any
 
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
+from torch import Tensor
 
 from .. import models
+from ..errors import InputError
 from .configurable import Configurable
 from .feature_maps import FeatureMaps, pointnet2_maps, read_levels, with_levels
+from .widths import InfersWidths
 
 
-class DenseNeck(Configurable):
-    """Takes and returns mmdet3d's feature maps; or, in our own task models, levels."""
+class DenseNeck(Configurable, metaclass=InfersWidths):
+    """Takes and returns mmdet3d's feature maps, or levels in our own task models.
+
+    A config may leave out its ``in_channels``.
+    """
+
+    role = "neck"
 
     def forward(self, *inputs: Any, **options: Any) -> Any:
         if isinstance(inputs[0], Mapping):
             return self.forward_maps(dict(inputs[0]))
-        return super().forward(*inputs, **options)  # type: ignore[misc]
+        if isinstance(inputs[0], Tensor) or isinstance(next(iter(inputs[0]), None), Tensor):
+            raise InputError(
+                f"{type(self).__name__} needs the points and features of a PointNet++ or DGCNN "
+                "backbone, or of one of ours, but got bare tensors, as a voxel or image backbone "
+                "returns. Use it after a point backbone."
+            )
+        return super().forward(*inputs, **options)
 
     def forward_maps(self, maps: FeatureMaps) -> FeatureMaps:
         return with_levels(maps, self.forward(read_levels(maps)))
@@ -25,12 +39,12 @@ class DenseNeck(Configurable):
 
 @MODELS.register_module()
 class DualScaleNeck(DenseNeck, models.DualScaleNeck, BaseModule):
-    pass
+    """:class:`dsp_plugins.models.DualScaleNeck`, for a config."""
 
 
 @MODELS.register_module()
 class DPCTNeck(DenseNeck, models.DPCTNeck, BaseModule):
-    pass
+    """:class:`dsp_plugins.models.DPCTNeck`, for a config."""
 
 
 @MODELS.register_module()

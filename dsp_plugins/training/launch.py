@@ -3,17 +3,21 @@
 import atexit
 import os
 import re
+import sys
 import time
 
 import mmengine.device.utils
 import torch
 from mmengine.device import get_device
 from mmengine.dist import is_distributed
+from torch import nn
 
 from ..errors import InputError, check_choice
 from ..inference.devices import choose_device
 
 _DETECTED_DEVICE = get_device()
+_CPU_OPERATORS = "dsp_plugins.mmdet3d.cpu_ops"
+_CUDA_LAYERS = ("PointsSampler", "QueryAndGroup", "PointFPModule")
 # The command of each launcher, and the variables in which it gives the rank and the world size.
 _LAUNCHERS = {
     "pytorch": ("torchrun", "RANK", "WORLD_SIZE"),
@@ -28,6 +32,18 @@ def use_device(name: str | None) -> None:
     mmengine.device.utils.DEVICE = device.type  # mmengine has no setting for this.
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
+
+
+def check_runs_on_device(model: nn.Module) -> None:
+    """Refuses mmdet3d's point layers on a CPU, unless their operators have been provided."""
+    if get_device() != "cpu" or _CPU_OPERATORS in sys.modules:
+        return
+    for module in model.modules():
+        if type(module).__name__ in _CUDA_LAYERS and type(module).__module__.startswith("mm"):
+            raise InputError(
+                f"The model has a {type(module).__name__}, which mmcv runs only on a CUDA GPU. "
+                f'To run it on a CPU, add "{_CPU_OPERATORS}" to the config\'s custom_imports.'
+            )
 
 
 def join_processes(launcher: str) -> None:

@@ -8,10 +8,13 @@ from typing import Any
 from mmengine.logging import MMLogger
 from torch import Tensor, nn
 
-from ..checkpoint import RECORD_KEY, Checkpoint, read_contents, to_plain
+from ..checkpoint import RECORD_KEY, read_contents, to_plain
 from ..errors import InputError
 from ..files import visible_files
+from ..models.component import Component
 
+# Where a record cannot rebuild the whole network, it lists the parts that are ours under this key.
+COMPONENTS_KEY = "components"
 # These arguments have no effect on what a trained network computes.
 _TRAINING_ARGUMENTS = ("dropout", "identity_start")
 _REMEDY = "Use the config that was saved beside the checkpoint."
@@ -71,6 +74,16 @@ def load_what_fits(model: nn.Module, weights: Mapping[str, Tensor]) -> tuple[lis
     return list(missing), list(unexpected)
 
 
+def component_arguments(model: nn.Module) -> dict[str, dict[str, Any]]:
+    """The arguments of those of a model's parts that are ours, by role."""
+    parts = {role: getattr(model, role, None) for role in ("backbone", "neck", "decode_head")}
+    return {
+        role: getattr(part, "config", {}) | getattr(part, "norm_arguments", {})
+        for role, part in parts.items()
+        if isinstance(part, Component)
+    }
+
+
 def check_same_network(
     model: nn.Module, contents: Mapping[str, Any], unfit_keys: list[str], new_neck: bool
 ) -> None:
@@ -82,17 +95,17 @@ def check_same_network(
         unfit_keys: The keys that only one of the two has, or has in another shape.
         new_neck: Whether the model's neck may be absent from the checkpoint.
     """
-    recorded = contents.get(RECORD_KEY, {}).get("model") or {}
-    configured = Checkpoint.of_training_run(model, {}, (), None).model or {}
+    record, configured = contents.get(RECORD_KEY, {}), component_arguments(model)
+    recorded = record.get("model") or record.get(COMPONENTS_KEY, {})
     differences = [
         f"model.{role}.{name} is {new!r} but was {old!r} in training"
         for role in recorded
         if role in configured
         for name, old, new in _differing_arguments(recorded[role], configured[role])
     ]
-    differences += [
-        f"{key} does not fit" for key in unfit_keys if not (new_neck and key.startswith("neck."))
-    ][: 0 if differences else 1]
+    unfit = [key for key in unfit_keys if not (new_neck and key.startswith("neck."))]
+    if unfit and not differences:
+        differences = [f"{unfit[0]} does not fit"]
     if differences:
         raise InputError(
             f"is of another network than the config's: {'; '.join(differences[:3])}. {_REMEDY}"

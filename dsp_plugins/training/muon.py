@@ -1,4 +1,4 @@
-"""An optimiser that gets further in a short run than AdamW alone."""
+"""An optimiser that learns more in a short run than AdamW alone."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -20,6 +20,11 @@ class MuonAdamW(torch.optim.AdamW):
     Muon steps along the orthogonal matrix nearest to the momentum. The step is scaled to the size
     of AdamW's, so both share ``lr`` and ``weight_decay``. ``torch.optim.Muon`` takes neither
     vectors nor PAConv's banks. A parameter group with ``muon=False`` is left to AdamW.
+
+    Args:
+        params: The parameters, or groups of them.
+        lr: The learning rate. The default is 0.004.
+        weight_decay: The decoupled weight decay. The default is 0.1.
     """
 
     def __init__(self, params: Iterable, lr: float = 4e-3, weight_decay: float = 0.1) -> None:
@@ -27,7 +32,7 @@ class MuonAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        hidden = {}
+        stepped = {}
         for group in self.param_groups:
             for weight in group["params"] if group.get("muon", True) else ():
                 if (
@@ -36,9 +41,9 @@ class MuonAdamW(torch.optim.AdamW):
                     and min(weight.shape[-2:]) >= _THINNEST
                 ):
                     self._step_matrix(weight, group)
-                    hidden[weight], weight.grad = weight.grad, None  # So that AdamW passes it by.
+                    stepped[weight], weight.grad = weight.grad, None  # So that AdamW skips it.
         super().step()
-        for weight, grad in hidden.items():
+        for weight, grad in stepped.items():
             weight.grad = grad
 
     def _step_matrix(self, weight: Tensor, group: dict[str, Any]) -> None:

@@ -24,7 +24,7 @@ from .hooks.checkpoints import WEIGHTS_NAME, RecordHook, SafeCheckpointHook
 from .hooks.checks import FiniteScoresHook, MatchingDataHook, TrainLossHook
 from .hooks.console import ANNOUNCE, ConsoleHook, quieten
 from .hooks.repeatability import EpochSeedHook, SameBuffersHook
-from .launch import join_processes, use_device
+from .launch import check_runs_on_device, join_processes, use_device
 from .optim import Bfloat16OptimWrapper
 from .overrides import check_variables_are_applied
 from .schedule import Schedule
@@ -82,6 +82,7 @@ class DSPRunner(Runner):
         return logger
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        check_runs_on_device(model)
         if not self.distributed or get_device() != "cpu" or model_wrapper_cfg is not None:
             return super().wrap_model(model_wrapper_cfg, model)
         return MMDistributedDataParallel(

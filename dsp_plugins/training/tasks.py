@@ -1,4 +1,4 @@
-"""Task models for what mmdet3d has none for, and for training on mmengine alone."""
+"""The models that train on mmengine alone, also for the tasks that mmdet3d lacks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,15 @@ class SamplePacker(BaseDataPreprocessor):
 
 
 class PointTask(BaseModel):
-    """A backbone, an optional neck and a head, with the ``state_dict`` keys of a ``Network``."""
+    """A backbone, an optional neck and a head, with the ``state_dict`` keys of a ``Network``.
+
+    Args:
+        backbone: The config of one of our backbones, or of mmdet3d's PointNet++ or DGCNN.
+        decode_head: The config of one of our heads.
+        neck: The config of a neck. By default there is none.
+        loss_regularization: The config of a loss on the weights, such as ``WeightBankLoss``.
+        init_cfg: mmengine's initialisation.
+    """
 
     def __init__(
         self,
@@ -45,10 +53,10 @@ class PointTask(BaseModel):
         logits = self.logits(inputs)
         if mode == "tensor":
             return logits
-        loss = self.decode_head.cross_entropy(logits, inputs.label)
         if not self.loss_regularization:
-            return {"loss": loss}
-        return {"loss_labels": loss, "loss_regularize": self.loss_regularization(self.modules())}
+            return self.decode_head.losses(logits, inputs.label, "loss")
+        losses = self.decode_head.losses(logits, inputs.label, "loss_labels")
+        return losses | {"loss_regularize": self.loss_regularization(self.modules())}
 
     def logits(self, batch: SampleBatch) -> Tensor:
         if isinstance(self.backbone, Backbone):
@@ -69,7 +77,7 @@ class PointTask(BaseModel):
 
 @MODELS.register_module()
 class ShapeClassifier(PointTask):
-    """Gives each cloud a class."""
+    """Gives each cloud a class. It takes the arguments of :class:`PointTask`."""
 
     def predict(self, batch: SampleBatch) -> list[Tensor]:
         return list(self.logits(batch).float().softmax(1))
@@ -80,8 +88,10 @@ class PointSegmentor(PointTask):
     """Gives each point a class: the parts of shapes, or the contents of scenes.
 
     Args:
-        votes: A shape's scores are the mean over this many scales, from 0.87 to 1.15.
-        overlap: Whether a scene's windows are half a block apart, and not a whole one.
+        votes: A shape's scores are the mean over this many scales, from 0.87 to 1.15. The default
+            is 1.
+        overlap: Whether a scene's windows are half a block apart (the default) or a whole one.
+        components: The arguments of :class:`PointTask`.
     """
 
     def __init__(self, *, votes: int = 1, overlap: bool = True, **components: Any) -> None:

@@ -1,7 +1,7 @@
-# Needs mmdet3d, and CUDA for VoteNet's head. The stock VoteNet, with dual-scale stages.
+# Needs mmdet3d. The stock VoteNet, with dual-scale stages.
 _base_ = "mmdet3d::votenet/votenet_8xb8_scannet-3d.py"
 
-custom_imports = dict(imports=["dsp_plugins.mmdet3d"])
+custom_imports = dict(imports=["dsp_plugins.mmdet3d", "dsp_plugins.mmdet3d.cpu_ops"])
 runner_type = "DSPRunner"
 
 model = dict(
@@ -15,9 +15,5 @@ model = dict(
         k=(64, 32, 16, 16),
         channels=((64, 64, 128), (128, 128, 256), (128, 128, 256), (128, 128, 256)),
     ),
-    neck=dict(
-        type="FeatureUpsampleNeck",
-        in_channels=(4, 128, 256, 256, 256),
-        channels=((256, 256), (256, 256)),
-    ),
+    neck=dict(type="FeatureUpsampleNeck", channels=((256, 256), (256, 256))),
 )

@@ -3,7 +3,7 @@ _base_ = "./my-scans.py"
 
 default_scope = "mmdet3d"
 model = dict(
-    type="EncoderDecoder3D",
+    type="ScanSegmentor3D",  # An EncoderDecoder3D that also takes narrow scenes, and your files.
     data_preprocessor=dict(type="Det3DDataPreprocessor"),
     decode_head=dict(ignore_index=len(_base_.classes)),
     test_cfg=dict(
@@ -16,7 +16,7 @@ model = dict(
     ),
 )
 
-adapted = dict(_delete_=True, type="ScenesForMMDet3D")
+adapted = dict(_delete_=True, type="ScenesForMMDet3D", pipeline=[])
 train_dataloader = dict(
     dataset=dict(**adapted, dataset=dict(**_base_.train_dataloader.dataset, z_origin="scene"))
 )
@@ -24,3 +24,5 @@ val_dataloader = test_dataloader = dict(
     dataset=dict(**adapted, dataset=dict(**_base_.val_dataloader.dataset, z_origin="scene"))
 )
 val_evaluator = test_evaluator = dict(type="SegMetric")
+tta_model = dict(type="Seg3DTTAModel")
+tta_pipeline = [dict(type="MirroredViews")]

@@ -13,6 +13,7 @@ from mmengine.hooks import CheckpointHook, Hook
 from ...checkpoint import RECORD_KEY, Checkpoint, to_plain
 from ...data import Preprocessing
 from ...files import visible_files
+from ..loading import COMPONENTS_KEY, component_arguments
 from ..stock_preprocessing import stock_preprocessing
 from .checks import TrainingDiverged
 
@@ -32,14 +33,17 @@ class RecordHook(Hook):
         preprocessing = (
             Preprocessing.from_plain(fields) if fields else stock_preprocessing(runner.cfg)
         )
-        described = Checkpoint.of_training_run(
+        record = Checkpoint.of_training_run(
             runner.bare_model, checkpoint["state_dict"], meta.get("classes", ()), preprocessing
-        )
+        ).record()
+        components = to_plain(component_arguments(runner.bare_model))
+        if record["model"] != components:  # Only the config can rebuild this network.
+            record |= {"model": None, COMPONENTS_KEY: components}
 
         hub = checkpoint["message_hub"]
         hub["log_scalars"] = {}  # The log file has their history.
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
-        checkpoint.update(to_plain(checkpoint), **{RECORD_KEY: described.record()})
+        checkpoint.update(to_plain(checkpoint), **{RECORD_KEY: record})
 
 
 class SafeCheckpointHook(CheckpointHook):

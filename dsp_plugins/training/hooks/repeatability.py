@@ -15,15 +15,15 @@ class EpochSeedHook(Hook):
     priority = "HIGH"
 
     def before_train_epoch(self, runner: Any) -> None:
-        seed = int(
-            np.random.SeedSequence([runner.seed, runner.iter, runner.rank]).generate_state(1)[0]
-        )
-        for set_seed in (random.seed, np.random.seed, torch.manual_seed):
-            set_seed(seed)
+        _seed_from(runner.seed, runner.iter, runner.rank)
         # The sampler was built before a resumed seed was known.
         if runner.iter and hasattr(runner.train_dataloader.sampler, "seed"):
             broadcast(shared := torch.tensor(runner.seed))
             runner.train_dataloader.sampler.seed = int(shared)
+
+    def before_test(self, runner: Any) -> None:
+        # mmdet3d's windows draw points at random. Building a network must not change which.
+        _seed_from(runner.seed, runner.rank)
 
 
 class SameBuffersHook(Hook):
@@ -32,3 +32,9 @@ class SameBuffersHook(Hook):
     def before_val(self, runner: Any) -> None:
         for buffer in runner.bare_model.buffers():
             broadcast(buffer)
+
+
+def _seed_from(*numbers: int) -> None:
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    for set_seed in (random.seed, np.random.seed, torch.manual_seed):
+        set_seed(seed)

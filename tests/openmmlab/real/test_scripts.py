@@ -7,15 +7,21 @@ from pathlib import Path
 
 import mmdet3d
 import numpy as np
+import pytest
+from mmdet3d.apis import inference_segmentor, init_model
 
 from dsp_plugins import load_predictor
 from dsp_plugins.cli import main
+from dsp_plugins.cli.config import load_config
 from dsp_plugins.data import Preprocessing
-from tests.data.layouts import room, write_rooms, write_scans
+from dsp_plugins.mmdet3d import DSPRunner
+from dsp_plugins.training.overrides import with_overrides
+from tests.data.layouts import room, write_rooms, write_scan, write_scans
 from tests.helpers import CONFIGS
 from tests.training.runs import as_flags, runner_for
 
 OURS = CONFIGS / "dspoint/dspoint-mmdet3d_1xb16-100e_s3dis-seg.py"
+STOCK_POINTNET2 = ("pointnet2-mmdet3d_1xb4-5e_s3dis", "pointnet2-neck-mmdet3d_1xb4-2e_s3dis")
 QUICK = {"train_dataloader.batch_size": 3, "train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}
 STOCK_DGCNN_WITH_OUR_BACKBONE = """
 _base_ = "mmdet3d::dgcnn/dgcnn_4xb32-cosine-100e_s3dis-seg_test-area5.py"
@@ -57,6 +63,15 @@ def test_a_folder_of_scans_under_encoder_decoder(project):
     config = CONFIGS / "templates/my-scans-mmdet3d.py"
     assert 0 <= miou(script("train", project, config, "--work-dir", "run", *as_flags(QUICK))) <= 1
     assert load_predictor(project / "run/weights.safetensors").preprocessing.features == ("color",)
+    assert 0 <= miou(script("test", project, config, "run/weights.safetensors", "--tta")) <= 1
+
+    # The scans are not where the config says, as this is not the project's folder.
+    model = init_model(config, str(project / "run/weights.safetensors"), device="cpu")
+    for size in [(1.6, 1.4, 2.5), (0.3, 2.2, 2.5), (0.0, 0.1, 2.5)]:
+        write_scan(project / "scan.ply", room(0, 500, size))
+        result, _ = inference_segmentor(model, str(project / "scan.ply"))
+        assert result.pts_seg_logits.pts_seg_logits.shape == (3, 500)
+        assert result.pts_seg_logits.pts_seg_logits.isfinite().all()
 
 
 def test_weights_pass_both_ways_between_mmdet3d_and_mmengine_alone(project):
@@ -69,7 +84,7 @@ def test_weights_pass_both_ways_between_mmdet3d_and_mmengine_alone(project):
 
     start = {**QUICK, "load_from": "alone/epoch_1.pth"}
     log = script("train", project, OURS, "--work-dir", "inside", *as_flags(start))
-    assert "do not match" not in log
+    assert "in source state_dict" not in log
 
     options["load_from"] = str(project / "inside/epoch_1.pth")
     assert np.isfinite(runner_for(project / "alone", options, alone, base={}).test()["mIoU"])
@@ -83,3 +98,28 @@ def test_the_stock_dgcnn_config_runs_with_our_backbone(project):
 def test_the_doctor_finds_nothing_wrong(capsys):
     main(["doctor"])
     assert "ok    mmdet3d 1.4.0" in capsys.readouterr().out
+
+
+def test_a_neck_is_added_to_the_stock_pointnet2(tmp_path):
+    write_rooms(tmp_path)
+    options = {"data_root": str(tmp_path), "rooms.num_points": 1024, "rooms.block_size": 4.0}
+    options |= {"train_dataloader.dataset.dataset.blocks_per_epoch": 2, "train_cfg.max_epochs": 1}
+    options |= {"model.test_cfg.num_points": 1024, "work_dir": str(tmp_path / "host")}
+    host, with_neck = (load_config(name) for name in STOCK_POINTNET2)
+    DSPRunner.from_cfg(with_overrides(host, options)).train()
+
+    options["load_from"] = str(tmp_path / "host/weights.safetensors")
+    before, at_step_0 = (
+        DSPRunner.from_cfg(with_overrides(cfg, options)).test() for cfg in (host, with_neck)
+    )
+    assert at_step_0["acc"] == before["acc"]
+    options["work_dir"] = str(tmp_path / "neck")
+    assert DSPRunner.from_cfg(with_overrides(with_neck, options)).train().with_neck
+
+
+def test_a_stock_network_on_a_cpu_is_told_of_the_operators(tmp_path, monkeypatch):
+    cfg = load_config(STOCK_POINTNET2[0])
+    cfg.work_dir = str(tmp_path)
+    monkeypatch.setattr("dsp_plugins.training.launch._CPU_OPERATORS", "not_imported")
+    with pytest.raises(ValueError, match=r"add .* to the config's custom_imports"):
+        DSPRunner.from_cfg(cfg)

@@ -1,4 +1,4 @@
-"""Our components beside mmdet3d's. Its point operators need CUDA, so those parts are only built."""
+"""Our components beside mmdet3d's. ``test_cpu_ops`` runs the stock networks themselves."""
 
 import pytest
 import torch
@@ -7,8 +7,10 @@ from mmdet3d.structures import Det3DDataSample, PointData
 from mmengine.config import Config, ConfigDict
 from mmengine.hub import get_config
 from mmengine.registry import DefaultScope
+from torch.testing import assert_close
 
 import dsp_plugins.mmdet3d  # noqa: F401
+from dsp_plugins.training.losses import HeadLosses
 from tests.helpers import CONFIGS, assert_finite_with_gradients
 from tests.manual import PAGES, needs_mmdet3d, snippets
 
@@ -101,3 +103,34 @@ def test_the_manuals_configs_build(text, tmp_path):
     (tmp_path / "config.py").write_text(text)
     model = MODELS.build(Config.fromfile(tmp_path / "config.py").model)
     assert any(type(part).__module__.startswith("dsp_plugins") for part in model.children())
+
+
+@pytest.mark.parametrize(
+    ("name", "widths"),
+    [
+        ("pointnet2/pointnet2_ssg_2xb16-cosine-50e_s3dis-seg.py", (9, 64, 128, 256, 512)),
+        ("pointnet2/pointnet2_msg_2xb16-cosine-80e_s3dis-seg.py", (9, 96, 256, 512, 1024)),
+        ("paconv/paconv_ssg_8xb8-cosine-150e_s3dis-seg.py", (9, 64, 128, 256, 512)),
+        ("dgcnn/dgcnn_4xb32-cosine-100e_s3dis-seg_test-area5.py", (9, 64, 64, 64, 1024)),
+        ("votenet/votenet_8xb8_scannet-3d.py", (4, 128, 256)),
+    ],
+)
+def test_a_neck_infers_the_widths_of_a_stock_backbone(name, widths):
+    assert stock_model(name, neck={"type": "DPCTNeck"}).neck.in_channels == widths
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"type": "mmdet.CrossEntropyLoss", "class_weight": [1, 3, 0.5, 2], "loss_weight": 2},
+        {"type": "mmdet.FocalLoss", "gamma": 1.5},
+        {"type": "LovaszLoss", "reduction": "none", "class_weight": [1, 3, 0.5, 2]},
+        {"type": "LovaszLoss", "reduction": "none", "classes": "all"},
+    ],
+)
+def test_our_losses_equal_the_stock_ones(config):
+    logits, label = torch.randn(60, 4, requires_grad=True), torch.randint(3, (60,))
+    ours = HeadLosses(config, 4, None, 0.0)(logits, label, -1, "loss")["loss"]
+    theirs = MODELS.build(config)(logits, label)
+    assert_close(ours, theirs)
+    assert_close(torch.autograd.grad(ours, logits), torch.autograd.grad(theirs, logits))
