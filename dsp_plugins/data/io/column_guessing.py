@@ -88,7 +88,7 @@ def _vectors(values: np.ndarray) -> list[str]:
 
 
 def _is_normal(values: np.ndarray) -> bool:
-    return bool(np.mean(np.abs(np.linalg.norm(values, axis=1) - 1) < 0.02) > 0.9)
+    return bool(np.mean(np.abs(np.hypot.reduce(values, axis=1) - 1) < 0.02) > 0.9)
 
 
 def _is_color(values: np.ndarray) -> bool:
@@ -99,7 +99,7 @@ def _is_color(values: np.ndarray) -> bool:
         return False
     if high.max() <= 1:
         return True
-    return all(whole) and high.min() > max(_LARGEST_CODE, high.max() / 4)
+    return all(whole) and high.min() > max(_LARGEST_CODE, high.max() / 8)
 
 
 def _is_label(values: np.ndarray) -> bool:

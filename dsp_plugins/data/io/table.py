@@ -19,6 +19,7 @@ COMMENT_MARKS = "#/ "  # A header may be written as a comment.
 _DELIMITERS = (";", ",", "\t", None)  # None stands for any amount of white space.
 _WORD = re.compile(r'"[^"]*"|\S+(?:\s+[(\[][^)\]]*[)\]])?')  # A unit belongs to the word before.
 _SPREADSHEET_ERROR = re.compile("#N/A|#[A-Z/0]+[!?]")
+_SUMMARY_ROW = re.compile(r'[\s"]*(totals?|sum|average|mean)[:"]*[,;\s]', re.IGNORECASE)
 _MAX_PREAMBLE = 1000  # The most lines that may stand above the first row of numbers.
 
 
@@ -94,6 +95,7 @@ def parse_table(
     for first in islice(lines, _MAX_PREAMBLE):
         if dialect := _dialect_of(first, headers, min_columns):
             break
+        _refuse_damaged_first_row(path, lines.number, first, headers)
         preamble[lines.number] = first
         if not headers and _header_dialect(first):
             headers[lines.number] = first
@@ -126,6 +128,13 @@ def parse_table(
         raise _bad_row(path, lines.number, lines.latest, sum(numeric)) from None
     if max_rows is None and rows.count != len(values):
         raise InputError(f"{path}: has a quoted cell that spans lines. Give each point one line.")
+    if has_text and _SUMMARY_ROW.match(lines.latest):
+        raise InputError(f"{path}, line {lines.number}: is a summary, not a point. Delete it.")
+    if rows.saw_decimal_comma and rows.line_with_point and not has_text:
+        raise InputError(
+            f"{path}: has decimal commas, but also points, as in {rows.line_with_point[:80]!r}. "
+            "Save numbers without thousands separators."
+        )
     if names is not None:
         names = [name or f"column_{number}" for number, name in enumerate(names, 1)]
         names = distinct(compress(names, numeric))
@@ -175,14 +184,18 @@ class _Rows:
 
     def __init__(self, lines: Iterable[str], dialect: Dialect) -> None:
         self._lines, self._decimal_commas = lines, dialect.decimal_commas
-        self.count, self.saw_decimal_comma = 0, False
+        self.count, self.saw_decimal_comma, self.line_with_point = 0, False, ""
 
     def __iter__(self) -> Iterator[str]:
         for line in self._lines:
             if "#" in line and not is_row(line):
                 continue
-            if self._decimal_commas and "," in line:
-                line, self.saw_decimal_comma = line.replace(",", "."), True
+            if self._decimal_commas:
+                numbers = line.partition("#")[0]
+                self.saw_decimal_comma |= "," in numbers
+                if "." in numbers:
+                    self.line_with_point = line
+                line = line.replace(",", ".")
             self.count += 1
             yield line
 
@@ -239,6 +252,18 @@ def _refuse_damaged_rows(
         numeric = dialect.numeric(line)
         if sum(numeric) >= max(2, 2 * len(numeric) / 3) and not line.startswith(("#", "//")):
             raise _bad_row(path, number, line, width)
+
+
+def _refuse_damaged_first_row(path: Path, number: int, line: str, headers: dict[int, str]) -> None:
+    """Below the header, a line with numbers for some of x, y and z is a point."""
+    for header in headers.values():
+        dialect = _header_dialect(header)
+        if dialect and is_row(line):
+            names = dialect.names(header)
+            cells = dict(zip(names, dialect.split(line), strict=False))
+            axes = (cells.get(axis, "").replace(",", ".") for axis in position_columns(names))
+            if 0 < sum(map(_is_number, axes)) < 3 <= len(cells) and len(cells) >= len(names) - 1:
+                raise _bad_row(path, number, line, 3)
 
 
 def _is_number(cell: str) -> bool:

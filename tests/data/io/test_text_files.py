@@ -77,6 +77,9 @@ def test_the_header_says_where_the_positions_are(tmp_path, text):
     [
         ("Nr Rechts Hoch Hoehe\n1 1.5 2 3\n", "has the columns Nr, Rechts"),
         ("".join(f"{n} 1.5 2.5 {n}\n" for n in range(9)), "looks like point numbers"),
+        ("id,x,y,z,note\nA,n/a,2,3,oak\nB,4,5,6,ash\n", "line 2: expected 3 numbers"),
+        ("id,x,y,z\nA,1,2,3\nB,4,5,6\nTotal,5,7,9\n", "line 4: is a summary"),
+        ("1,5;2;3\n1.096;2;3\n", "thousands separators"),
         ("lat lon alt\n47.4 8.5 400\n", "degrees of longitude"),
         ('x,y,z,note\n1,2,3,"two\nlines"\n', "spans lines"),
     ],
