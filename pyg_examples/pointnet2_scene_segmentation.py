@@ -9,7 +9,7 @@ from torch_geometric.nn import MLP, PointNetConv
 
 from dsp_plugins.data import S3DIS, GeneratedRooms
 from dsp_plugins.data.transforms import TurnPoints
-from dsp_plugins.inference.tiling import score_scene
+from dsp_plugins.inference.scoring import score_scene
 from dsp_plugins.nn import DualScaleConv
 from dsp_plugins.ops import farthest_point_sample, interpolate
 

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from dsp_plugins import load_network
+from dsp_plugins import load_network, models
 from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins.checkpoint.migration import from_format_1
 from dsp_plugins.data import Preprocessing
+from dsp_plugins.errors import InputError
 from tests.helpers import ROOT, clouds
 from tests.models.cases import NETWORKS, run
 
@@ -72,6 +74,76 @@ def test_a_later_format_and_a_cut_file_are_named(tmp_path):
     (tmp_path / "net.pth").write_bytes((tmp_path / "net.pth").read_bytes()[:100])
     with pytest.raises(ValueError, match=r"net\.pth: cannot be read"):
         load_network(tmp_path / "net.pth")
+
+
+@pytest.mark.parametrize("suffix", [".pth", ".safetensors"])
+def test_a_flipped_bit_in_the_weights_is_refused(tmp_path, suffix):
+    path, (_, checkpoint) = tmp_path / f"net{suffix}", described()
+    checkpoint.save(path)
+    contents = bytearray(path.read_bytes())
+    weight = checkpoint.state_dict["decode_head.classify.weight"].numpy().tobytes()
+    contents[contents.index(weight) + 5] ^= 1
+    path.write_bytes(contents)
+    with pytest.raises(ValueError, match="do not match their checksum"):
+        load_network(path)
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("backbone", {"resolutions": [2000, 2000]}),
+        ("backbone", {"k": 10**12}),
+        ("preprocessing", {"block_size": float("inf")}),
+        ("preprocessing", {"block_size": float("nan")}),
+        ("preprocessing", {"num_points": 10**12}),
+        ("preprocessing", {"unit": "furlong"}),
+    ],
+)
+def test_an_absurd_record_is_refused_when_loading(tmp_path, part, change):
+    _, checkpoint = described()
+    record = checkpoint.record()
+    (record["model"] | record)[part].update(change)
+    torch.save({"dsp_plugins": record, "state_dict": checkpoint.state_dict}, tmp_path / "net.pth")
+    with pytest.raises(InputError, match=next(iter(change)).rstrip("s")):
+        load_network(tmp_path / "net.pth")
+
+
+def test_a_users_subclass_is_refused_when_saving():
+    class Doubled(models.DSPointBackbone):
+        def encode(self, points):
+            return [level.with_features(2 * level.x) for level in super().encode(points)]
+
+    network = models.Network(Doubled(), models.ShapeClassificationHead((3, 128), 2))
+    with pytest.raises(InputError, match="has a Doubled"):
+        Checkpoint.of(network, "ab")
+    assert Checkpoint.of_training_run(network, network.state_dict(), "ab", None).model is None
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.safetensors")), ids=lambda path: path.stem)
+def test_a_stored_record_names_every_argument(path):
+    """If a constructor gains an argument, the migration must say what older files had."""
+    stored = Checkpoint.load(path)
+    rebuilt = Checkpoint.of(stored.build(), ())
+    assert json.loads(json.dumps(rebuilt.model)) == json.loads(json.dumps(stored.model))
+
+
+@pytest.mark.parametrize(
+    "local_op",
+    ["paconv", "mlp", "mlp_grouping", "kpconv", "pointconv", "dynamic_kernel", "voxel_conv"],
+)
+def test_format_1_gains_the_defaults_of_each_local_operator(local_op):
+    given = {
+        "in_channels": (3, 8),
+        "levels": None,
+        "resolutions": None,
+        "heads": None,
+        "local_op": local_op,
+    }
+    record = {"model": {"neck": {"type": "DualScaleNeck", **given}}, "preprocessing": None}
+    assert (
+        from_format_1(record)["model"]["neck"]
+        == models.DualScaleNeck(**given, identity_start=False).config
+    )
 
 
 def test_imports_stay_light():

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--picture", nargs="?", const=True, type=Path, help="draw it (default: INPUT_labelled.png)"
     )
+    parser.add_argument("--up")
     parser.add_argument("--category", help="the kind of shape, for a part segmenter")
     parser.add_argument("--top", type=int, default=5, help="classes that a classifier prints")
     parser.add_argument(
@@ -82,7 +83,9 @@ def _classify(
         raise InputError("A classifier labels no points, so it takes no --output.")
     with blaming(file.path):
         xyz, fields = shape_points(file, predictor.preprocessing.num_points)
-        result = predictor(xyz, fields, category=args.category, full_scales=dict(args.full_scale))
+        result = predictor(
+            xyz, fields, category=args.category, full_scales=dict(args.full_scale), up=args.up
+        )
     best = np.argsort(-result.scores, kind="stable")[: max(1, args.top)]
     width = max(len(result.class_names[label]) for label in best)
     for label in best:

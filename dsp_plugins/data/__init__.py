@@ -1,10 +1,11 @@
 """Files, data sets, transforms and generated data. Nothing here needs mmengine."""
 
-from .datasets.folders import SceneFolder, ShapeFolder
 from .datasets.generated import GeneratedRooms, GeneratedShapes
 from .datasets.hold_out import hold_out
 from .datasets.modelnet import ModelNet
 from .datasets.s3dis import S3DIS
+from .datasets.scene_folder import SceneFolder
+from .datasets.shape_folder import ShapeFolder
 from .datasets.shapenet import ShapeNetPart
 from .io import PointFile, read_points, writer_for
 from .preprocessing import Preprocessing

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from .preprocessing import feature_width
 
+IGNORED = -1  # The label of a point that counts in no loss and no score.
+
 
 @dataclass(frozen=True)
 class Sample:

@@ -110,6 +110,11 @@ class DropColor:
 
     probability: float = 0.2
 
+    @property
+    def dropped_features(self) -> tuple[str, ...]:
+        """What a network that is trained with this transform can do without."""
+        return ("color",) if self.probability > 0 else ()
+
     def __call__(self, sample: Sample) -> Sample:
         color = sample.columns("color")
         if color is None or _uniform(0, 1) >= self.probability:

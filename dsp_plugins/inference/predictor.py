@@ -1,7 +1,8 @@
 """Labelling points with nothing but a checkpoint."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +11,44 @@ import torch
 from torch import Tensor
 
 from ..checkpoint import Checkpoint
-from ..data import SampleBatch, Scene
+from ..data import Preprocessing, SampleBatch, Scene
+from ..data.coordinates import check_unit_and_up, to_metres_with_z_up
+from ..data.features import check_features, select_features
 from ..data.preprocessing import ROOM_XYZ, feature_width
-from ..data.scenes.scene import IGNORED
+from ..data.scenes.checks import check_scan
+from ..data.scenes.profile import random_rows
+from ..data.scenes.scene import usable_rows
 from ..data.shapes.shape import shape_sample
+from ..data.spacing import nearest_kept_rows
 from ..errors import InputError
 from ..files import blaming
 from ..models import ShapeClassificationHead
-from .tiling import deal, score_scene, score_tiles
+from .devices import choose_device
+from .prediction import Prediction
+from .scoring import score_in_parts
+from .tiling import Progress, Scored, probabilities, score_tiles, split_into_inputs
 
+__all__ = ["Prediction", "Predictor", "load_predictor"]
 
-@dataclass(frozen=True)
-class Prediction:
-    """Labels and scores: a row for each point, in input order. A classifier's have no such axis.
-
-    Attributes:
-        labels: (N,) indices into ``class_names``; −1 for a point that is not finite.
-        scores: (N, classes) probabilities; zeros for such a point.
-    """
-
-    labels: np.ndarray
-    scores: np.ndarray
-    class_names: tuple[str, ...]
-
-    @property
-    def confidence(self) -> np.ndarray:
-        return torch.from_numpy(self.scores).amax(-1).numpy()
+Fields = Mapping[str, np.ndarray]
+CHECKED_POINTS = 16_384  # The sample of a scan that is compared with the training scans.
 
 
 class Predictor:
-    """A trained network, behind the preprocessing that it was trained with."""
+    """A trained network, behind the preprocessing that it was trained with.
+
+    Args:
+        checkpoint: The network and its record. :func:`load_predictor` takes a path instead.
+        device: Where the network runs. The default is a CUDA GPU if there is one, else the CPU.
+
+    Example:
+        >>> predictor = load_predictor("dspoint-modelnet40")
+        >>> predictor(np.random.default_rng(0).random((1024, 3))).scores.shape
+        (40,)
+    """
 
     def __init__(self, checkpoint: Checkpoint, device: str | torch.device | None = None) -> None:
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self.device = choose_device(device)
         self.network = checkpoint.build().to(self.device)
         if checkpoint.preprocessing is None:
             raise InputError(
@@ -61,55 +67,94 @@ class Predictor:
         xyz: Any,
         features: Any = None,
         *,
+        unit: str | None = None,
+        up: str | None = None,
         category: str | int | None = None,
         full_scales: Mapping[str, float] | None = None,
+        checks: bool = True,
+        keep_scores: bool = True,
         overlap: bool = True,
-        progress: Callable[[np.ndarray], Iterable[np.ndarray]] = iter,
+        progress: Progress = iter,
     ) -> Prediction:
         """Classifies a shape, or labels every point. The same input gives the same result.
 
         Args:
-            xyz: (N, 3) positions, anywhere. A scene's are in metres, with z up.
+            xyz: (N, 3) positions, anywhere.
             features: What the model was trained with, as a file has it: a mapping of names to
-                arrays, or one (N, F) array in the order of ``preprocessing.features``.
+                arrays, or one (N, F) array in the order of ``preprocessing.features``. Points
+                whose ``"withheld"`` entry is set take no part.
+            unit: That of ``xyz``, such as ``"mm"`` or ``"ft"``. The default is that of the
+                training files, which is ``"m"`` for the shipped models.
+            up: The axis that points up, such as ``"y"``. The default is that of the training
+                files, which is ``"z"`` for the shipped models.
             category: For a part segmenter, the kind of shape.
             full_scales: The value of a feature that stands for 1, such as ``{"color": 65535}``.
-            overlap: Whether a scene's windows overlap. That is better, and four times the work.
-            progress: Wraps the windows, as ``tqdm`` does.
+            checks: Whether to refuse a scene that is far from the training scans.
+            keep_scores: If false, only labels and confidences are kept, which saves memory.
+            overlap: Whether a block model's windows overlap, for four times the work.
+            progress: Wraps the windows or pieces of a scene, as ``tqdm`` does.
         """
         xyz = np.asarray(_to_numpy(xyz), np.float64)
-        if xyz.ndim != 2 or xyz.shape[1] != 3 or not (finite := np.isfinite(xyz).all(1)).any():
+        if xyz.ndim != 2 or xyz.shape[1] != 3 or not np.isfinite(xyz).all(1).any():
             raise InputError(
                 f"xyz must have shape (N, 3) and a finite row; its shape is {xyz.shape}."
             )
-        scales = dict(self.preprocessing.full_scales) | dict(full_scales or {})
-        preprocessing = replace(self.preprocessing, full_scales=tuple(scales.items()))
         fields, kind = self._fields(features), self._category(category)
-        classes = len(self.class_names)
-
-        if preprocessing.block_size is not None:
+        preprocessing = self.preprocessing.with_scales(full_scales)
+        if preprocessing.is_for_scenes:
+            usable = np.flatnonzero(usable_rows(xyz, fields))
+            if not len(usable):
+                return Prediction.collect((), len(xyz), self.class_names, keep_scores)
+            if checks:
+                select_features(fields, preprocessing, len(xyz))  # It names a field that is amiss.
+                rows = usable[random_rows(len(usable), CHECKED_POINTS)]
+                some = {
+                    name: fields[name][rows] for name in preprocessing.features if name in fields
+                }
+                unit = self.check(xyz[rows], some, len(usable), preprocessing, unit, up)
+        xyz, fields = to_metres_with_z_up(
+            xyz, fields, unit or preprocessing.unit, up or preprocessing.up
+        )
+        if preprocessing.is_for_scenes:
             scene = Scene.of(xyz, fields, preprocessing)
-            scores = score_scene(
-                self._logits, scene, classes, self.device, overlap=overlap, progress=progress
+            scored = score_in_parts(
+                self.logits, scene, self.device, overlap=overlap, progress=progress
             )
+            parts: Iterator[Scored] = ((usable[rows], scores) for rows, scores in scored)
+        elif self.classifies:
+            return self._classify(xyz, fields, preprocessing)
         else:
-            shape = replace(shape_sample(xyz, fields, preprocessing), category=kind)
-            if self.classifies:
-                batch = SampleBatch.of([shape.thinned(preprocessing.num_points)], self.device)
-                scores = self._logits(batch)[0].softmax(0).cpu()
-                return Prediction(scores.argmax().numpy()[()], scores.numpy(), self.class_names)
-            groups = deal(np.arange(len(shape.pos)), preprocessing.num_points)
-            tiles = ((rows, shape.take(torch.from_numpy(rows))) for rows in groups)
-            scores = score_tiles(self._logits, tiles, (len(shape.pos), classes), self.device)
+            parts = self._score_parts(xyz, fields, preprocessing, kind)
+        return Prediction.collect(parts, len(xyz), self.class_names, keep_scores)
 
-        if not finite.all():
-            scores = scores.new_zeros(len(xyz), classes).index_put_(
-                (torch.from_numpy(finite),), scores
-            )
-        labels = np.where(finite, scores.numpy().argmax(1), IGNORED)
-        return Prediction(labels, scores.numpy(), self.class_names)
+    def check(
+        self,
+        xyz: np.ndarray,
+        fields: Fields,
+        count: int,
+        preprocessing: Preprocessing,
+        unit: str | None,
+        up: str | None,
+    ) -> str:
+        """Compares a sample of a scan's ``count`` usable points with the training scans.
 
-    def _logits(self, batch: SampleBatch) -> Tensor:
+        Returns:
+            The scan's unit: the given one, else that of the training files, else the metre.
+        """
+        check_unit_and_up(unit or "m", up or "z")
+        check_features(select_features(fields, preprocessing, len(xyz)), preprocessing)
+        refusals = []
+        for guess in [unit] if unit else dict.fromkeys([preprocessing.unit, "m"]):
+            confidence = partial(self._trial_confidence, xyz, fields, preprocessing, guess)
+            try:
+                check_scan(xyz, preprocessing, guess, up, count, unit is not None, confidence)
+                return guess
+            except InputError as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def logits(self, batch: SampleBatch) -> Tensor:
+        """The network's output. A part segmenter's is limited to the category's own parts."""
         logits = self.network(batch.x, batch.pos, category=batch.category, sizes=batch.sizes)
         if batch.category is None:
             return logits
@@ -118,7 +163,36 @@ class Predictor:
         own[:, parts] = logits[:, parts]
         return own
 
-    def _fields(self, features: Any) -> Mapping[str, np.ndarray]:
+    def _trial_confidence(
+        self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing, unit: str, up: str
+    ) -> float:
+        scene = Scene.of(*to_metres_with_z_up(xyz, fields, unit, up), preprocessing)
+        parts = score_in_parts(self.logits, scene, self.device, overlap=False)
+        return sum(float(scores.amax(1).sum()) for _, scores in parts) / len(xyz)
+
+    def _classify(
+        self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing
+    ) -> Prediction:
+        shape, _ = shape_sample(xyz, fields, preprocessing)
+        batch = SampleBatch.of([shape.thinned(preprocessing.num_points)], self.device)
+        scores = probabilities(self.logits(batch))[0].numpy()
+        return Prediction(scores.argmax(), scores, self.class_names)  # type: ignore[arg-type]
+
+    def _score_parts(
+        self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing, category: int | None
+    ) -> Iterator[Scored]:
+        shape, kept = shape_sample(xyz, fields, preprocessing)
+        shape = replace(shape, category=category)
+        groups = split_into_inputs(np.arange(len(shape.pos)), preprocessing.num_points)
+        tiles = ((rows, shape.take(torch.from_numpy(rows))) for rows in groups)
+        totals = torch.zeros(len(shape.pos), len(self.class_names))
+        for rows, scores in score_tiles(self.logits, tiles, self.device):
+            totals.index_add_(0, torch.from_numpy(rows), scores)
+        finite = np.flatnonzero(np.isfinite(xyz).all(1))
+        nearest = nearest_kept_rows(xyz[finite], kept[finite])  # For the strays.
+        yield finite, (totals / totals.sum(1, keepdim=True))[nearest]
+
+    def _fields(self, features: Any) -> Fields:
         if features is None or isinstance(features, Mapping):
             return {name: _to_numpy(values) for name, values in (features or {}).items()}
         names = [name for name in self.preprocessing.features if name != ROOM_XYZ]
@@ -146,10 +220,15 @@ class Predictor:
 
 
 def load_predictor(checkpoint: str | Path, device: str | torch.device | None = None) -> Predictor:
-    """The predictor in a checkpoint file, or a shipped one by name. By default it uses any GPU."""
-    loaded = Checkpoint.load(checkpoint)
+    """Loads a trained network that is ready to label points.
+
+    Args:
+        checkpoint: A ``.pth`` or ``.safetensors`` file, or the name of a shipped model.
+        device: Where the network runs. The default is a CUDA GPU if there is one, else the CPU.
+    """
+    loaded, chosen = Checkpoint.load(checkpoint), choose_device(device)
     with blaming(Path(checkpoint)):
-        return Predictor(loaded, device)
+        return Predictor(loaded, chosen)
 
 
 def _to_numpy(values: Any) -> np.ndarray:

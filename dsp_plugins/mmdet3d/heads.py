@@ -9,7 +9,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from .. import models
-from ..data.scenes.scene import IGNORED
+from ..data.sample import IGNORED
 from ..nn import weight_bank_penalty
 from ..training.losses import HeadLosses
 from .configurable import Configurable

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from ..data import Scene
 from ..data.preprocessing import ROOM_XYZ
-from ..data.scenes.scene import IGNORED
+from ..data.sample import IGNORED
 from ..errors import InputError
 
 

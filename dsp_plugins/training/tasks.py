@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..data import SampleBatch, Scene
 from ..errors import InputError
-from ..inference.tiling import score_scene
+from ..inference.scoring import score_scene
 from ..models import Backbone
 
 

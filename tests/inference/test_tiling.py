@@ -4,7 +4,8 @@ import torch
 
 from dsp_plugins.data import Preprocessing, Scene
 from dsp_plugins.data.features import Feature
-from dsp_plugins.inference.tiling import score_scene, tiles, window_corners
+from dsp_plugins.inference.scoring import score_scene
+from dsp_plugins.inference.tiling import tiles, window_corners
 
 RNG = np.random.default_rng(0)
 SCANS = {

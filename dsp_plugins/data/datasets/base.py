@@ -1,7 +1,7 @@
 """What all data sets share."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from torch.utils.data import Dataset
 from torch_geometric.data import Data
 
 from ...errors import InputError
+from ..io import field_name
 from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..transforms import Transform
@@ -19,6 +20,8 @@ class PointDataset(Dataset[Sample]):
     """Samples, the names of their classes, and how they were prepared.
 
     Args:
+        classes: The name of each class.
+        preprocessing: How the samples were prepared.
         pipeline: Transforms to run on each sample, in order.
     """
 
@@ -26,13 +29,16 @@ class PointDataset(Dataset[Sample]):
         self, classes: Sequence[str], preprocessing: Preprocessing, pipeline: Sequence[Transform]
     ) -> None:
         self.classes = tuple(classes)
-        self.preprocessing = preprocessing
         self.pipeline = tuple(pipeline)
+        dropped = {name for step in pipeline for name in getattr(step, "dropped_features", ())}
+        dropped.update(preprocessing.optional_features)
+        optional = tuple(name for name in preprocessing.features if name in dropped)
+        self.preprocessing = replace(preprocessing, optional_features=optional)
 
     @property
     def metainfo(self) -> dict[str, Any]:
         """What mmengine hands to metrics and stores in checkpoints."""
-        return {"classes": self.classes, "preprocessing": asdict(self.preprocessing)}
+        return {"classes": self.classes, "preprocessing": self.preprocessing.to_plain()}
 
     def prepare_as(self, trained: Preprocessing) -> None:
         """Scales the features as they were scaled in training, for scoring a checkpoint."""
@@ -89,6 +95,11 @@ def choose_names(wanted: Sequence[str] | None, known: Sequence[str], root: Path)
             f"{root}: cannot select {wanted}. Name each once, from: {', '.join(known)}."
         )
     return wanted
+
+
+def feature_names(features: Sequence[str]) -> tuple[str, ...]:
+    """The names that a user has given, as a file's fields are spelt."""
+    return tuple(map(field_name, [features] if isinstance(features, str) else features))
 
 
 def check_points(points: np.ndarray, path: Path, width: int) -> None:

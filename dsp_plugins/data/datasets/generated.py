@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..preprocessing import Preprocessing, to_unit_ball
+from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..scenes.scene import Scene
 from ..shapes.surface import sample_surface
+from ..shapes.unit_ball import to_unit_ball
 from ..synthetic.furniture import FURNITURE, turned
 from ..synthetic.rooms import ROOM_CLASSES, generate_room
 from ..transforms import Transform

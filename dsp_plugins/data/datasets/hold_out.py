@@ -6,9 +6,8 @@ from ...errors import InputError, check_choice
 from ..sample import Sample
 from ..transforms import Transform
 from .base import PointDataset
+from .folder_splits import HOLD_OUT_EVERY
 from .random_blocks import SceneDataset
-
-HOLD_OUT_EVERY = 5
 
 
 def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> PointDataset:

@@ -10,12 +10,14 @@ from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ...files import blaming, read_names, reading, visible_files
+from ..coordinates import check_unit_and_up, turn_upright
 from ..io.cache import cached_array
 from ..io.formats.off import read_off
 from ..io.table import read_table
-from ..preprocessing import Preprocessing, to_unit_ball
+from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..shapes.surface import sample_surface
+from ..shapes.unit_ball import to_unit_ball
 from ..transforms import Transform
 from .base import PointDataset, check_points, choose_names, missing_dataset
 
@@ -25,6 +27,15 @@ _LAYOUTS = (
     "<class>/<shape>.txt (modelnet40_normal_resampled)",
     "<class>/train/*.off and <class>/test/*.off (the original ModelNet40 or ModelNet10)",
 )
+# The classes whose shapes are nearly always lower, or higher, than they are wide.
+_FLAT = {
+    "airplane", "bathtub", "bed", "bench", "bowl", "car", "desk", "glass_box", "guitar",
+    "keyboard", "laptop", "piano", "radio", "sink", "sofa", "table", "tent",
+}  # fmt: skip
+_TALL = {
+    "bookshelf", "bottle", "chair", "cone", "cup", "curtain", "door", "dresser", "flower_pot",
+    "lamp", "person", "plant", "stool", "vase", "wardrobe", "xbox",
+}  # fmt: skip
 
 # The class names, the (shapes, points, 3 or 6) clouds, and the class of each.
 _Shapes = tuple[list[str], np.ndarray, np.ndarray]
@@ -35,11 +46,18 @@ class ModelNet(PointDataset):
 
     Args:
         data_root: A folder of HDF5 shards, of resampled text files, or of the original meshes.
-        split: ``"train"`` or ``"test"``.
-        num_points: The first points of each shape. Meshes are sampled once, and then cached.
-        classes: Keep only these, numbered in the order given.
-        normals: Whether to load normals as features.
+        split: ``"train"`` (the default) or ``"test"``.
+        num_points: How many of each shape's first points to use, by default 1,024. Meshes are
+            sampled once, and then cached.
+        classes: The classes to keep, numbered in the order given. By default all are kept.
+        normals: Whether to load normals as features. By default they are not loaded.
+        up: The axis that points up in the files. By default the shapes show it: it is y in the
+            official HDF5 and resampled sets, and z in the meshes. Samples always have z up.
         cache_dir: Where sampled meshes go. By default, the user's cache folder.
+        pipeline: Transforms to run on each sample, in order. By default there are none.
+
+    Example:
+        >>> shapes = ModelNet("data/modelnet40", "test")  # doctest: +SKIP
     """
 
     def __init__(
@@ -50,6 +68,7 @@ class ModelNet(PointDataset):
         num_points: int = 1024,
         classes: Sequence[str] | None = None,
         normals: bool = False,
+        up: str | None = None,
         cache_dir: str | Path | None = None,
         pipeline: Sequence[Transform] = (),
     ) -> None:
@@ -67,8 +86,12 @@ class ModelNet(PointDataset):
             raise InputError(f"{root}: the {split} split has no shape of {', '.join(names)}.")
 
         super().__init__(names, Preprocessing(num_points, ("normal",) if normals else ()), pipeline)
-        self.pos = torch.from_numpy(np.stack([to_unit_ball(cloud[:, :3]) for cloud in clouds]))
-        self.x = torch.from_numpy(clouds[..., 3:width].astype(np.float32))
+        up = up or _find_up_axis(clouds[..., :3], [names[label] for label in labels])
+        check_unit_and_up("m", up)
+        upright = [to_unit_ball(turn_upright(cloud[:, :3], up)) for cloud in clouds]
+        self.pos = torch.from_numpy(np.stack(upright))
+        x = turn_upright(clouds[..., 3:6], up) if normals else clouds[..., :0]
+        self.x = torch.from_numpy(x.astype(np.float32))
         self.labels = torch.from_numpy(labels).long()
 
     def __len__(self) -> int:
@@ -77,6 +100,14 @@ class ModelNet(PointDataset):
     def load(self, index: int) -> Sample:
         pos, x, label = (values[index].clone() for values in (self.pos, self.x, self.labels))
         return Sample(pos, x, label, self.preprocessing.features)
+
+
+def _find_up_axis(clouds: np.ndarray, class_names: Sequence[str]) -> str:
+    """It is y if beds are clearly flat along y and bottles long along it, and otherwise z."""
+    spread = clouds.std(1, dtype=np.float32)
+    expected = np.array([(name in _TALL) - (name in _FLAT) for name in class_names])
+    votes = expected * np.tanh(2 * np.log((spread[:, 1] + 1e-9) / (spread[:, 2] + 1e-9)))
+    return "y" if votes.sum() > 0.55 * np.sqrt(np.abs(expected).sum()) else "z"
 
 
 def _read_shards(

@@ -8,8 +8,10 @@ import numpy as np
 import torch
 
 from ...errors import InputError
-from ..sample import Sample
-from ..scenes.scene import IGNORED, Scene
+from ..preprocessing import Preprocessing
+from ..sample import IGNORED, Sample
+from ..scenes.scene import Scene
+from ..scenes.statistics import ScanStatistics, with_statistics
 from ..transforms import Transform
 from .base import PointDataset
 
@@ -34,8 +36,13 @@ class SceneDataset(PointDataset):
         blocks_per_epoch: int | None,
         pipeline: Sequence[Transform],
     ) -> None:
-        super().__init__(classes, scenes[0].preprocessing, pipeline)
+        preprocessing = scenes[0].preprocessing
+        if not whole:
+            statistics = [(scene.name, ScanStatistics.of(scene)) for scene in scenes]
+            preprocessing = with_statistics(preprocessing, statistics)
+        super().__init__(classes, preprocessing, pipeline)
         self.scenes = list(scenes)
+        self._scale_features(preprocessing)
         self.whole = whole
         self.blocks_per_epoch = blocks_per_epoch
         if whole and pipeline:
@@ -48,6 +55,9 @@ class SceneDataset(PointDataset):
         else:
             per_block = min(self._typical_block(), self.preprocessing.num_points)
             self._length = blocks_per_epoch or math.ceil(self._labelled[-1] / per_block)
+
+    def prepare_as(self, trained: Preprocessing) -> None:
+        self._scale_features(trained)
 
     def __len__(self) -> int:
         return self._length
@@ -62,14 +72,22 @@ class SceneDataset(PointDataset):
         num_points = self.preprocessing.num_points
         candidates = []
         for _ in range(_TRIES):
-            centre = scene.xyz[int(torch.randint(len(scene), ())), :2]
+            centre = scene.xyz[scene.ground_index.row(float(torch.rand(()))), :2]
             rows = scene.rows_around(centre)
             labelled = int((scene.label.numpy()[rows] != IGNORED).sum())
             candidates.append((labelled, rows, centre))
             if labelled >= _SPARSE_SHARE * num_points:
                 break
-        _, rows, centre = max(candidates, key=lambda candidate: candidate[0])
+        _, rows, centre = max(candidates, key=lambda candidate: (candidate[0], len(candidate[1])))
         return scene.block(rows[torch.randperm(len(rows))[:num_points].numpy()], centre)
+
+    def _scale_features(self, preprocessing: Preprocessing) -> None:
+        scales = dict(preprocessing.full_scales)
+        for scene in self.scenes:
+            scene.features = {
+                name: feature._replace(full_scale=scales.get(name, feature.full_scale))
+                for name, feature in scene.features.items()
+            }
 
     def _scene_at(self, share: float) -> Scene:
         place = min(share * self._labelled[-1], self._labelled[-1] - 1)
@@ -79,13 +97,16 @@ class SceneDataset(PointDataset):
         """The median number of points in a block, with advice if that is far too few."""
         rng, counts = np.random.default_rng(0), []
         for scene in map(self._scene_at, np.linspace(0, 1, 32)):
-            counts.append(len(scene.rows_around(scene.xyz[rng.integers(len(scene)), :2])))
+            counts.append(
+                len(scene.rows_around(scene.xyz[scene.ground_index.row(rng.random()), :2]))
+            )
         typical, wanted = float(np.median(counts)), self.preprocessing.num_points
         if typical < _SPARSE_SHARE * wanted:
             side = scene.block_size * math.sqrt(wanted / typical)
             advice = (
                 f"A block of block_size={scene.block_size:g} typically holds {typical:g} points, "
-                f"where num_points={wanted}. Try block_size={side:.2g}, and check the units."
+                f"where num_points={wanted}. Try block_size={side:.2g}, "
+                "or give the files' unit with unit=."
             )
             if typical < _USELESS_POINTS:
                 raise InputError(advice)

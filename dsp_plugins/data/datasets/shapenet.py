@@ -12,8 +12,9 @@ from tqdm import tqdm
 from ...errors import InputError, check_choice
 from ...files import reading, visible_files
 from ..io.table import read_table
-from ..preprocessing import Preprocessing, to_unit_ball
+from ..preprocessing import Preprocessing
 from ..sample import Sample
+from ..shapes.unit_ball import to_unit_ball
 from ..transforms import Transform
 from .base import PointDataset, check_points, choose_names, missing_dataset
 

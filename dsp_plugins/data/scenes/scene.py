@@ -1,6 +1,7 @@
 """A scan that is too large for one input, and the blocks that are cut from it."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,19 +9,37 @@ import torch
 from ...errors import InputError
 from ..features import Feature, select_features
 from ..preprocessing import ROOM_XYZ, Preprocessing
-from ..sample import Sample
+from ..sample import IGNORED, Sample
 from .ground_index import GroundIndex
+from .strays import find_strays
+from .terrain import height_of_roofs
 
-IGNORED = -1  # The label of a point that counts in no loss and no score.
-_GROUND_QUANTILE = 0.01  # Not the lowest point, which may be noise.
+_GROUND_QUANTILE = 0.01  # Not the lowest point, since a floor is rough.
+_HEADROOM = 1.5  # Times the tallest training scan. Isolated points above that are strays.
 
 
 class Scene:
-    """Finite points, measured from their own lowest corner, and indexed by half blocks.
+    """The finite points of a scan, measured from their own lowest corner.
+
+    Stray points keep their rows, but enter no block and decide no origin.
+
+    Args:
+        xyz: (N, 3) positions in metres, with z up.
+        features: The scan's features by name. :meth:`of` makes them from a file's fields.
+        preprocessing: How the network's inputs are made.
+        label: (N,) classes. By default all points are unlabelled, which is −1.
+        name: What pictures and tables call the scan. By default it has no name.
 
     Attributes:
-        xyz: (N, 3) positions.
-        label: (N,) classes, or ``IGNORED``.
+        origin: The (3,) position that was subtracted from ``xyz``.
+        is_stray: (N,) marks of the noise below the ground, or far above the scene.
+
+    Example:
+        >>> xyz = np.random.default_rng(0).random((500, 3))
+        >>> scene = Scene(xyz, {}, Preprocessing(128, block_size=0.5))
+        >>> centre = scene.xyz[0, :2]
+        >>> bool(scene.block(scene.rows_around(centre), centre).pos[:, :2].abs().max() <= 0.25)
+        True
     """
 
     def __init__(
@@ -31,23 +50,23 @@ class Scene:
         label: np.ndarray | None = None,
         name: str = "",
     ) -> None:
-        assert preprocessing.block_size is not None
         if not len(xyz) or not np.isfinite(xyz).all():
             raise InputError("A scene needs at least one point, and no NaN or infinite position.")
         self.features = features
         self.preprocessing = preprocessing
-        self.block_size = preprocessing.block_size
+        self.block_size = preprocessing.scene_scale
         self.name = name
         label = np.full(len(xyz), IGNORED, np.int16) if label is None else label.astype(np.int16)
         self.label = torch.from_numpy(label)
 
-        # Georeferenced coordinates need float64. Rounding the difference removes the noise of
-        # the subtraction, so that an offset moves no point across a cell's border.
-        local = np.subtract(xyz, _per_axis(np.min, xyz), dtype=np.float64)
-        local.round(6 - int(np.floor(np.log10(self.block_size))), out=local)
-        self.extent = _per_axis(np.max, local)
-        self.ground_index = GroundIndex(local, self.extent[:2], self.block_size / 2)
-        self.xyz = local.astype(np.float32) if self.extent.max() < 100 * self.block_size else local
+        self.is_stray = np.zeros(len(xyz), bool)
+        self._measure_from_corner(xyz)
+        if preprocessing.block_size is not None:  # A whole-scene network copes with strays.
+            trained = preprocessing.scan_range
+            headroom = _HEADROOM * trained.greatest.height if trained else np.inf
+            self.is_stray = find_strays(self.xyz, self.block_size, headroom)
+            if self.is_stray.any():
+                self._measure_from_corner(xyz)
 
     @staticmethod
     def of(
@@ -57,18 +76,22 @@ class Scene:
         label: np.ndarray | None = None,
         name: str = "",
     ) -> "Scene":
-        """The finite points of a file. ``label`` has an entry for each of those."""
+        """The usable points of a file. ``label`` has an entry for each of those."""
         features = select_features(fields, preprocessing, len(xyz))
-        if not np.isfinite(xyz).all():
-            finite = np.isfinite(xyz).all(1)
-            xyz = xyz[finite]
+        if not (usable := usable_rows(xyz, fields)).all():
+            xyz = xyz[usable]
             features = {
-                key: Feature(values[finite], scale) for key, (values, scale) in features.items()
+                key: old._replace(values=old.values[usable]) for key, old in features.items()
             }
         return Scene(xyz, features, preprocessing, label, name)
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    @cached_property
+    def ground_index(self) -> GroundIndex:
+        """The points that are not strays, in cells of half a block."""
+        return GroundIndex(self.xyz, self.block_size / 2, self._surface_rows)
 
     def rows_around(self, centre: np.ndarray) -> np.ndarray:
         """The points of the block whose centre is at this x and y."""
@@ -82,7 +105,7 @@ class Scene:
         xyz, ground = self.xyz.take(rows, 0), 0.0
         if self.preprocessing.z_origin == "block":
             rank = int(_GROUND_QUANTILE * len(rows))
-            ground = np.partition(xyz[:, 2], rank)[rank]
+            ground = np.partition(xyz[:, 2] - self._roof_heights[rows], rank)[rank]
         pos = (xyz - np.array([*centre, ground], xyz.dtype)).astype(np.float32, copy=False)
         columns = [
             np.divide(xyz, np.where(self.extent > 0, self.extent, 1), dtype=np.float32)
@@ -96,6 +119,32 @@ class Scene:
             torch.from_numpy(self.label.numpy().take(rows).astype(np.int64)),
             self.preprocessing.features,
         )
+
+    @property
+    def _surface_rows(self) -> np.ndarray | None:
+        return np.flatnonzero(~self.is_stray) if self.is_stray.any() else None
+
+    @cached_property
+    def _roof_heights(self) -> np.ndarray:
+        heights = np.zeros(len(self), np.float32)
+        heights[~self.is_stray] = height_of_roofs(self.xyz[~self.is_stray], self.block_size / 4)
+        return heights
+
+    def _measure_from_corner(self, xyz: np.ndarray) -> None:
+        # Georeferenced coordinates need float64. Rounding the difference removes the noise of
+        # the subtraction, so that an offset moves no point across a cell's border.
+        surface = self._surface_rows if self.is_stray.any() else slice(None)
+        self.origin = _per_axis(np.min, xyz[surface]).astype(np.float64)
+        local = np.subtract(xyz, self.origin, dtype=np.float64)
+        local.round(6 - int(np.floor(np.log10(self.block_size))), out=local)
+        self.extent = _per_axis(np.max, local[surface])
+        self.xyz = local.astype(np.float32) if self.extent.max() < 100 * self.block_size else local
+
+
+def usable_rows(xyz: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Marks the points that have a finite position and that LAS does not flag as withheld."""
+    usable = np.isfinite(xyz[:, 0] + xyz[:, 1] + xyz[:, 2])
+    return usable & (np.ravel(fields["withheld"]) == 0) if "withheld" in fields else usable
 
 
 def _per_axis(reduce: Callable, xyz: np.ndarray) -> np.ndarray:

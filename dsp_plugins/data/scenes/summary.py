@@ -64,7 +64,7 @@ def _density(xyz: np.ndarray, extent: np.ndarray) -> float:
     """Cells shrink until they hold few points, so that empty ground and strays do not count."""
     side = widest = float(extent[:2].max()) or 1.0
     while True:
-        index = GroundIndex(xyz, extent[:2], side)
+        index = GroundIndex(xyz, side)
         counts = np.sort(index.count(index.occupied, 1))
         typical = counts[np.searchsorted(counts.cumsum(), len(xyz) / 2)]
         finer = side * (_CELL_POINTS / typical) ** 0.5

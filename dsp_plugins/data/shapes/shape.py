@@ -5,11 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from ...errors import InputError
 from ..features import select_features
 from ..io import PointFile
-from ..preprocessing import Preprocessing, to_unit_ball
-from ..sample import Sample
+from ..preprocessing import Preprocessing
+from ..sample import IGNORED, Sample
 from .surface import sample_surface
+from .unit_ball import belongs_to_object, to_unit_ball
 
 
 def shape_points(file: PointFile, count: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -22,13 +24,18 @@ def shape_points(file: PointFile, count: int) -> tuple[np.ndarray, dict[str, np.
 
 
 def shape_sample(
-    xyz: np.ndarray, fields: Mapping[str, np.ndarray], preprocessing: Preprocessing, label: int = -1
-) -> Sample:
-    """The finite points, all of them, in the unit ball."""
-    finite = np.flatnonzero(np.isfinite(xyz).all(1))
+    xyz: np.ndarray,
+    fields: Mapping[str, np.ndarray],
+    preprocessing: Preprocessing,
+    label: int = IGNORED,
+) -> tuple[Sample, np.ndarray]:
+    """The object in the unit ball, and which rows it has: all but strays and those not finite."""
+    kept = np.isfinite(xyz).all(1)
+    if not kept.any():
+        raise InputError("has no points with a finite position.")
+    kept[kept] = belongs_to_object(xyz[kept])
+    rows, pos = np.flatnonzero(kept), to_unit_ball(xyz[kept])
     features = select_features(fields, preprocessing, len(xyz))
-    pos = to_unit_ball(xyz[finite])
-    x = np.concatenate([pos[:, :0], *(feature.at(finite) for feature in features.values())], 1)
-    return Sample(
-        torch.from_numpy(pos), torch.from_numpy(x), torch.tensor(label), preprocessing.features
-    )
+    x = np.concatenate([pos[:, :0], *(feature.at(rows) for feature in features.values())], 1)
+    tensors = torch.from_numpy(pos), torch.from_numpy(x), torch.tensor(label)
+    return Sample(*tensors, preprocessing.features), kept

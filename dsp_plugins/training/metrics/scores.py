@@ -9,7 +9,7 @@ from mmengine.registry import METRICS
 from torch import Tensor
 
 from ...data import Preprocessing, Sample, Scene
-from ...data.scenes.scene import IGNORED
+from ...data.sample import IGNORED
 from .tables import log_table
 
 

@@ -103,3 +103,15 @@ def test_faulty_shards_are_named(tmp_path):
 def test_the_real_test_split(data_root):
     data = ModelNet(data_root / "modelnet40_hdf5", "test")
     assert (len(data), len(data.classes), data[0].pos.shape) == (2468, 40, (1024, 3))
+
+
+@pytest.mark.parametrize("classes", [None, ["bed"], ["bottle"]])
+def test_a_copy_with_y_up_gives_the_same_shapes(tmp_path, classes):
+    upright = POINTS[:, :, :3] * np.float32([[[2, 3, 1]], [[1, 1, 4]]] * 2)
+    copies = []
+    for clouds in (upright, upright[:, :, [0, 2, 1]] * np.float32([1, 1, -1])):
+        (tmp_path / "shape_names.txt").write_text("bed\nbottle")
+        with h5py.File(tmp_path / "ply_data_test0.h5", "w") as shard:
+            shard["data"], shard["normal"], shard["label"] = clouds, clouds, [0, 1, 0, 1]
+        copies.append(ModelNet(tmp_path, "test", num_points=40, classes=classes, normals=True))
+    assert_close((copies[1].pos, copies[1].x), (copies[0].pos, copies[0].x))
