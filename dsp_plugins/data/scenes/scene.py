@@ -95,7 +95,7 @@ class Scene:
 
     def rows_around(self, centre: np.ndarray) -> np.ndarray:
         """The points of the block whose centre is at this x and y."""
-        corner = np.floor(2 * centre / self.block_size).astype(np.int64) - 1
+        corner = np.floor(2 * centre.astype(np.float64) / self.block_size).astype(np.int64) - 1
         rows = self.ground_index.rows(corner, 3)
         offset = np.abs(self.xyz.take(rows, 0)[:, :2] - centre)
         return rows[np.maximum(offset[:, 0], offset[:, 1]) <= self.block_size / 2]
