@@ -7,6 +7,7 @@ from .grid import GridCells, grid_subsample
 from .interpolation import interpolate
 from .layout import Layout, dense_runs, join_runs
 from .neighbours import Edges, Neighbours, ball_query, knn
+from .neighbourhoods import gather_max
 from .pooling import linear_segment_max, segment_max
 from .sampling import farthest_point_sample
 from .voxels import VoxelGrid, voxel_grid
@@ -22,6 +23,7 @@ __all__ = [
     "dense_runs",
     "encoding_width",
     "farthest_point_sample",
+    "gather_max",
     "grid_subsample",
     "high_frequency_encoding",
     "interpolate",

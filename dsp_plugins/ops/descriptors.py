@@ -6,57 +6,42 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from . import kernels
 from .geometry import Geometry
 from .grid import occupied_cells
-
-NUM_SHAPE_MEASURES = 9
+from .shape_formulas import ROOT_OF_SPACING, STEEPNESS
 
 
 def shape_measures(geometry: Geometry, k: int, radius: float, unit: float) -> Tensor:
-    """Describes the ``k`` nearest points within ``radius`` of each point."""
+    """Describes the ``k`` nearest points within ``radius`` of each point, by nine numbers.
+
+    ``unit`` is the usual spacing of the points. ``shape_formulas.py`` defines the measures.
+    """
     graph, pos = geometry.neighbours(k, radius), geometry.pos
-    mask = graph.mask[:, :, None]
-    offsets = ((pos[graph.index] - pos[:, None]) * mask / unit).float()
-    count = mask.sum(1)
-    mean = offsets.sum(1) / count
-    x, y, z = ((offsets - mean[:, None]) * mask).unbind(2)
-    pairs = ((x, x), (y, y), (z, z), (x, y), (x, z), (y, z))
-    xx, yy, zz, xy, xz, yz = ((a * b).sum(1) / count[:, 0] for a, b in pairs)
-    ridge = 1e-3 * (xx + yy + zz) + 1e-4
-    trace = xx + yy + zz + 3 * ridge
-    xx, yy, zz = (xx + ridge) / trace, (yy + ridge) / trace, (zz + ridge) / trace
-    xy, xz, yz = xy / trace, xz / trace, yz / trace
-    minor_z = xx * yy - xy * xy
-    minors = minor_z + xx * zz - xz * xz + yy * zz - yz * yz
-    determinant = zz * minor_z - xx * yz * yz - yy * xz * xz + 2 * xy * xz * yz
-    squares = offsets.square().sum(1)
-    missing = (k - count[:, 0]) * (radius / unit) ** 2
-    squared_distance = squares.sum(1) + missing
-    measures = [
-        zz,
-        2 * xz.hypot(yz),
-        3 * minors,
-        minor_z / minors,
-        3 * (determinant / minors).sqrt(),
-        mean[:, 2] / trace.sqrt(),
-        mean[:, 0].hypot(mean[:, 1]) / trace.sqrt(),
-        ((squares[:, 2] + missing) / (squared_distance + 1e-4)).sqrt(),
-        (squared_distance / k).sqrt().sqrt(),
-    ]
-    return torch.stack(measures, 1)
+    measure = kernels.select(None, pos).scenes.shape_measures
+    return measure(pos, graph.index, graph.mask, k, radius, unit)
 
 
 def heights_above_lowest(
     geometry: Geometry, shapes: Tensor, plan_sizes: Sequence[float], unit: float
 ) -> Tensor:
-    """Each point's compressed height above the lowest points of its plan cell, for each size."""
+    """Computes asinh(h / unit) / 2, for each point's height h above the bottom of its plan cell.
+
+    There is a column for each of the ``plan_sizes``. Two rules keep low noise from becoming the
+    bottom. Strays are left out: points whose neighbours, according to their :func:`shape_measures`,
+    are both unusually far away and not level with them. And since a few strays escape that test,
+    the lowest 1/32 of the other points are left out too. In a cell of only strays, h is 0.
+    """
     pos, layout = geometry.pos, geometry.layout
     grids = [occupied_cells(pos, layout, (size, size, math.inf)) for size in plan_sizes]
     widest = grids[plan_sizes.index(max(plan_sizes))]
-    steepness, spacing = shapes[:, -2], shapes[:, -1].square()
+    spacing = shapes[:, ROOT_OF_SPACING].square()
     usual_spacing = widest.to_points(widest.quantile(spacing, 1 / 4))
-    is_stray = (spacing > 1.5 * usual_spacing) & (steepness > 0.25)
-    z = pos[:, 2]
+    is_stray = (spacing > 1.5 * usual_spacing) & (shapes[:, STEEPNESS] > 0.25)
+    z = pos[:, 2].contiguous()
     trusted = z.masked_fill(is_stray, math.inf)
-    lowest = torch.stack([grid.to_points(grid.quantile(trusted, 1 / 32)) for grid in grids], 1)
-    return ((z[:, None] - lowest).nan_to_num(neginf=0) / unit).float().asinh() / 2
+    bottoms = torch.stack([grid.to_points(grid.quantile(trusted, 1 / 32)) for grid in grids])
+    heights = (z - bottoms).nan_to_num_(neginf=0).div_(unit)
+    # This is asinh, which torch computes without vector instructions.
+    compressed = heights.square().add_(1).sqrt_().add_(heights.abs()).log_().copysign_(heights)
+    return compressed.div_(2).T

@@ -8,8 +8,12 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from . import kernels
 from .checks import check_xyz, checked_layout
+from .execution import runs_eagerly_on_cpu
+from .kernels.portable_scenes import Grouping
 from .layout import Layout
+from .precision import at_least_float32
 
 CellSize = float | Sequence[float]
 
@@ -19,16 +23,36 @@ class GridCells:
     """The occupied cells of a grid: cloud after cloud, and in order of x, then y, then z.
 
     Attributes:
-        pos: (cells, 3), the mean of each cell's points.
-        inverse: (P,), the cell of each point. ``values[inverse]`` takes values back to the points.
-        counts: (cells,), the number of points in each cell.
+        pos: (cells, 3), the mean of each cell's points. It carries no gradient.
         layout: The number of cells in each cloud.
+        grouping: The points of each cell, and the cell of each point.
+        keeps_points: Whether it is known that cell i holds point i and no other, for every i.
+        backend: The back end that the methods use.
+
+    Example:
+        >>> pos = torch.tensor([[2.5, 0, 0], [0.25, 0, 0], [0.75, 0, 0]])
+        >>> cells = grid_subsample(pos, 1)
+        >>> cells.mean(torch.tensor([[7.0], [1.0], [2.0]])).tolist()
+        [[1.5], [7.0]]
+        >>> cells.to_points(torch.tensor([10, 20])).tolist()
+        [20, 10, 10]
     """
 
     pos: Tensor
-    inverse: Tensor
-    counts: Tensor
     layout: Layout
+    grouping: Grouping
+    keeps_points: bool = False
+    backend: str | None = None
+
+    @property
+    def inverse(self) -> Tensor:
+        """The (P,) cell of each point."""
+        return self.grouping.inverse
+
+    @property
+    def counts(self) -> Tensor:
+        """The (cells,) number of points in each cell."""
+        return self.grouping.ptr.diff()
 
     @property
     def batch(self) -> Tensor:
@@ -36,21 +60,31 @@ class GridCells:
         return self.layout.batch
 
     def mean(self, x: Tensor) -> Tensor:
-        """The (cells, C) mean of the (P, C) features of each cell's points."""
-        x = x.to(torch.promote_types(x.dtype, torch.float32))
-        total = x.new_zeros(len(self.pos), x.size(1)).index_add_(0, self.inverse, x)
-        return total / self.counts[:, None]
+        """Averages (P, ...) features over each cell's points, in at least float32."""
+        _check_rows(x, len(self.inverse), "points")
+        x = at_least_float32(x)
+        if self.keeps_points:
+            return x
+        return kernels.select(self.backend, x).scenes.cell_mean(x, self.grouping)
 
     def to_points(self, x: Tensor) -> Tensor:
         """Gives each point the row of its cell, as ``x[inverse]`` does."""
-        return x.index_select(0, self.inverse)
+        _check_rows(x, len(self.pos), "cells")
+        if self.keeps_points:
+            return x
+        return kernels.select(self.backend, x).scenes.cell_to_points(x, self.grouping)
 
     def quantile(self, values: Tensor, fraction: float) -> Tensor:
-        """The value of rank ⌊fraction · n⌋ among a cell's n finite values, or else infinity."""
-        ascending, order = values.sort()
-        grouped = ascending[self.inverse[order].argsort(stable=True)]
-        finite = torch.zeros_like(self.counts).index_add_(0, self.inverse, values.isfinite().long())
-        return grouped[self.counts.cumsum(0) - self.counts + (fraction * finite).long()]
+        """Finds the value of rank ⌊fraction · n⌋ among each cell's n ``values``, from the lowest.
+
+        ``values`` is (P,), and ``fraction`` is at least 0 and below 1. Values of +infinity are left
+        out, and a cell that has no others gives +infinity.
+        """
+        _check_rows(values, len(self.inverse), "points")
+        if values.dim() != 1 or not 0 <= fraction < 1:
+            raise InputError("A quantile needs one value for each point, and 0 <= fraction < 1.")
+        find = kernels.select(self.backend, values).scenes.cell_quantile
+        return find(at_least_float32(values.detach()), self.grouping, fraction)
 
 
 def grid_subsample(
@@ -61,7 +95,24 @@ def grid_subsample(
     sizes: Sequence[int] | None = None,
     backend: str | None = None,
 ) -> GridCells:
-    """Groups points by their cell ⌊pos / cell_size⌋, and replaces each group with its mean."""
+    """Groups points by their cell ⌊pos / cell_size⌋, and replaces each group with its mean.
+
+    The grid is anchored at the origin, so two pieces of a scan get the same cells. The order of the
+    cells does not depend on that of the points, and the time does not depend on their extent.
+
+    Args:
+        pos: (P, 3) points.
+        cell_size: The edge of a cell, or its three edges along x, y and z. An edge may be infinite:
+            ``(1, 1, math.inf)`` gives columns.
+        batch: (P,) sorted cloud of each point. No cell joins two clouds (default: one cloud).
+        sizes: The size of each cloud, in place of ``batch``.
+        backend: ``"numba"`` (a CPU's default), ``"torch"``, ``"triton"`` or ``"torch_cluster"``.
+
+    Example:
+        >>> cells = grid_subsample(torch.tensor([[2.5, 0, 0], [0.25, 0, 0], [0.75, 0, 0]]), 1)
+        >>> cells.pos.tolist(), cells.inverse.tolist()
+        ([[0.5, 0.0, 0.0], [2.5, 0.0, 0.0]], [1, 0, 0])
+    """
     layout = checked_layout(pos, batch, sizes)
     check_xyz(pos)
     return occupied_cells(pos, layout, per_axis(cell_size), backend)
@@ -71,19 +122,20 @@ def occupied_cells(
     pos: Tensor, layout: Layout, cell_size: Sequence[float], backend: str | None = None
 ) -> GridCells:
     """:func:`grid_subsample` for arguments that are already checked."""
-    exact, batch = pos.detach().double(), layout.batch
-    keys = torch.cat([batch[:, None], (exact / exact.new_tensor(cell_size)).floor()], 1)
-    order = torch.arange(len(pos), device=pos.device)
-    for column in reversed(keys.long().unbind(1)):
-        order = order[column[order].argsort(stable=True)]
-    is_first = torch.ones_like(order, dtype=torch.bool)
-    is_first[1:] = (keys[order].diff(dim=0) != 0).any(1)
-    inverse = torch.empty_like(order).index_put_((order,), is_first.cumsum(0) - 1)
-    counts = inverse.bincount()
-    mean = exact.new_zeros(len(counts), 3).index_add_(0, inverse, exact) / counts[:, None]
-    sizes = batch[is_first].bincount(minlength=layout.num_clouds).tolist()
-    mean = mean.to(torch.promote_types(pos.dtype, torch.float32))
-    return GridCells(mean, inverse, counts, Layout(tuple(sizes), pos.device))
+    if torch.onnx.is_in_onnx_export():
+        raise InputError(
+            "DualScalePyramid and the metric global branch cannot be exported to ONNX, since the "
+            "number of their cells depends on the data. Run the model with dsp predict or "
+            "load_predictor."
+        )
+    group = kernels.select(backend, pos).scenes.group_by_cell
+    grouping, mean, sizes = group(at_least_float32(pos.detach()), layout.sizes, cell_size)
+    keeps_points = (
+        len(mean) == len(pos)
+        and runs_eagerly_on_cpu(pos)
+        and torch.equal(grouping.inverse, grouping.ptr[:-1])
+    )
+    return GridCells(mean, Layout(tuple(sizes), pos.device), grouping, keeps_points, backend)
 
 
 def per_axis(cell_size: CellSize) -> tuple[float, ...]:
@@ -95,3 +147,10 @@ def per_axis(cell_size: CellSize) -> tuple[float, ...]:
             f"cell_size must be a positive number, or three for x, y and z, not {cell_size!r}."
         )
     return tuple(map(float, sizes))
+
+
+def _check_rows(x: Tensor, count: int, what: str) -> None:
+    if x.shape[:1] != (count,):
+        raise InputError(
+            f"Expected a row for each of the {count} {what}, but got shape {tuple(x.shape)}."
+        )

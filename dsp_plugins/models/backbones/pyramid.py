@@ -13,8 +13,9 @@ from ...nn.dense.norm import BatchNorm, norm_relu
 from ...nn.layer import Layer
 from ...nn.limits import check_counts, check_finite, check_widths
 from ...ops import Geometry
-from ...ops.descriptors import NUM_SHAPE_MEASURES, heights_above_lowest, shape_measures
+from ...ops.descriptors import heights_above_lowest, shape_measures
 from ...ops.grid import GridCells, occupied_cells
+from ...ops.shape_formulas import NUM_SHAPE_MEASURES
 from ..component import Backbone, Level, one_each
 from ..config import records_config
 
@@ -46,7 +47,7 @@ class PyramidStage(Layer):
         self.blocks = nn.ModuleList(PyramidBlock(conv, channels) for conv in convs)
 
     def forward(self, inputs: Sequence[Tensor], geometry: Geometry) -> Tensor:
-        x = self.embed(torch.cat(list(inputs), 1))
+        x = self.embed(torch.cat([x.to(self.embed.lin.weight.dtype) for x in inputs], 1))
         for block in self.blocks:
             x = block(x, geometry)
         return x
@@ -173,11 +174,6 @@ class DualScalePyramid(Backbone):
         self.decoder = nn.ModuleList(map(PyramidUpsample, channels[1:], channels))
 
     def encode(self, points: Level) -> list[Level]:
-        if torch.onnx.is_in_onnx_export():
-            raise InputError(
-                "DualScalePyramid cannot be exported to ONNX, since the number of its cells "
-                "depends on the data. Use load_predictor or dsp predict."
-            )
         geometry, x = points.geometry, points.x
         grids, skips = [], []
         for stage, cell, (k, radius) in zip(

@@ -1,11 +1,15 @@
 """The global branch for scenes of any size."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
-from ...ops import Geometry
+from ...ops import Geometry, GridCells, Neighbours
 from ...ops.grid import CellSize, occupied_cells, per_axis
-from ...ops.precision import without_autocast
+from ...ops.neighbourhoods import neighbour_dots, neighbour_sums
+from ...ops.precision import at_least_float32, without_autocast
 from ..dense.linear import Linear
 from ..dense.norm import BatchNorm
 from ..inputs import Batch, Features, Positions, Sizes, source_and_target
@@ -16,7 +20,41 @@ HEAD_CHANNELS = 16
 
 
 class MetricAttention(Layer):
-    """The global branch in its metric form: attention among nearby cells of a fixed grid."""
+    r"""The global branch in its metric form: attention among nearby cells of a fixed grid.
+
+    The tokens are the occupied cells. Token t has its points' mean feature and their centroid c_t,
+    and attends to the nearest tokens u within ``reach``. For each head:
+
+    .. math::
+        q \,\|\, k \,\|\, v &= \mathrm{Lin}(\mathrm{BN}(\text{mean feature})) \\
+        a_{tu} &= \mathrm{softmax}_u \left(q_t \cdot k_u / 4
+            - \alpha |c_u - c_t|_{xy}^2 - \beta |c_u - c_t|_z^2\right) \\
+        d_i &= p_i - \sum_u a_{tu} c_u \\
+        o_i &= \mathrm{BN}\left(\mathrm{Lin}\left(\sum_u a_{tu} v_u\right)
+            + \mathrm{Lin}(d_{i,z} \,\|\, |d_i|_{xy})\right)
+
+    Here point i is at p_i, in token t, and lengths are in cell widths. A head has 16 channels, and
+    learns its own α and β. So a point learns its height above, and its horizontal distance from,
+    whatever a head attends to, such as the floor or a wall. Each Lin is a linear map, BN is batch
+    norm, and ‖ joins channels. The last norm's scale starts at zero, and so does the output.
+
+    Args:
+        in_channels: The width of the input. With 0 and ``x=None``, only positions count.
+        out_channels: The width of the output.
+        cell_size: The edge of a token's cell in metres, or three for x, y and z (default: 0.7).
+        reach: The largest distance between two tokens that attend (default: 6 cell widths).
+        num_tokens: The largest number of tokens that a token attends to (default: 64).
+        heads: The number of attention heads (default: 4).
+
+    Shapes:
+        - Input: ``x`` (P, in_channels), ``pos`` (P, 3) and sorted ``batch`` (P,).
+        - Output: (P, out_channels). If ``pos`` and ``batch`` are (source, target) pairs, the
+          sources make the tokens, and each target reads the nearest token within ``reach``.
+
+    Example:
+        >>> MetricAttention(16, 32)(torch.randn(100, 16), 5 * torch.rand(100, 3)).shape
+        torch.Size([100, 32])
+    """
 
     def __init__(
         self,
@@ -53,32 +91,52 @@ class MetricAttention(Layer):
         self, x: Features, pos: Positions, batch: Batch = None, *, sizes: Sizes = None
     ) -> Tensor:
         source, target = source_and_target(self.in_channels, x, pos, batch, sizes)
-        cells = occupied_cells(source.geometry.pos, source.geometry.layout, self.cell_size)
-        tokens = Geometry(cells.pos, cells.layout)
-        features = (
-            cells.mean(source.x)
-            if self.in_channels
-            else self.norm.bias.new_zeros(len(cells.pos), 1)
+        cells, tokens = source.geometry.shared(
+            ("tokens", self.cell_size), lambda: self._tokens_of(source.geometry)
         )
-        qkv = self.qkv_lin(self.token_norm(features))
-        own = cells.inverse
-        if target.geometry is not source.geometry:
-            own = tokens.neighbours(1, query=target.geometry).index[:, 0]
-        graph, unit = tokens.neighbours(self.num_tokens, self.reach), self.cell_size[0]
+        x = source.x if self.in_channels else source.x.new_zeros(len(source.x), 1)
+        values, attended = self._attend(cells.mean(x).to(self.log_decay.dtype), tokens)
+        pos = target.geometry.pos
+        if target.geometry is source.geometry:
+            return self.norm(self._read(pos, tokens.pos, values, attended, cells.to_points))
+
+        nearest = tokens.neighbours(1, self.reach, target.geometry)
+        out = self._read(pos, tokens.pos, values, attended, partial(_from_nearest, nearest))
+        return self.norm(out.where(nearest.mask, 0))
+
+    def _tokens_of(self, points: Geometry) -> tuple[GridCells, Geometry]:
+        cells = occupied_cells(points.pos, points.layout, self.cell_size)
+        return cells, Geometry(cells.pos, cells.layout)
+
+    def _attend(self, x: Tensor, tokens: Geometry) -> tuple[Tensor, Tensor]:
+        """Returns Lin(Σ a v) for each token, and the (tokens, heads, 3) offsets Σ a (c_u − c_t)."""
+        graph = tokens.neighbours(self.num_tokens, self.reach)
+        qkv = at_least_float32(self.qkv_lin(self.token_norm(x)))
+        query, key, value = qkv.unflatten(1, (3, self.heads, HEAD_CHANNELS)).unbind(1)
         with without_autocast(qkv.device):
-            dtype = self.log_decay.dtype
-            q, k, v = qkv.to(dtype).unflatten(1, (3, self.heads, HEAD_CHANNELS)).unbind(1)
-            offsets = (tokens.pos[graph.index] - tokens.pos[:, None]).to(dtype) / unit
-            offsets = offsets * graph.mask[:, :, None]
-            squares = torch.stack([offsets[..., :2].square().sum(2), offsets[..., 2].square()], 2)
-            logits = (q[:, None] * k[graph.index]).sum(3) / 4 - squares @ self.log_decay.exp().T
-            weights = logits.masked_fill(~graph.mask[:, :, None], -torch.inf).softmax(1)
-            values = (weights[..., None] * v[graph.index]).sum(1).flatten(1)
-            attended = weights.transpose(1, 2) @ offsets
-            away = (target.geometry.pos - tokens.pos[own]).to(dtype)[:, None] / unit - attended[own]
-            distance = (away[..., :2].square().sum(2) + 1e-2).sqrt()
-            place = self.place_lin(torch.cat([away[..., 2], distance], 1))
-        return self.norm(self.value_lin(values).index_select(0, own) + place)
+            offsets = tokens.pos[graph.index] - tokens.pos[:, None]
+            offsets = (offsets * graph.mask[:, :, None] / self.cell_size[0]).to(qkv.dtype)
+            decay = self.log_decay.exp()[:, [0, 0, 1]].to(qkv.dtype)
+            logits = neighbour_dots(query, key, graph) / 4 - decay @ offsets.square().mT
+            weights = logits.masked_fill(~graph.mask[:, None], -torch.inf).softmax(2)
+            values, attended = neighbour_sums(weights, value, graph), weights @ offsets
+        return self.value_lin(values.flatten(1).to(x.dtype)), attended
+
+    def _read(
+        self,
+        pos: Tensor,
+        centroids: Tensor,
+        values: Tensor,
+        attended: Tensor,
+        to_points: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        """Computes the last equation, up to its norm. ``to_points`` gives points their token's row."""
+        with without_autocast(pos.device):
+            offset = (pos - to_points(centroids)).to(attended.dtype) / self.cell_size[0]
+            x, y, z = (offset[:, None] - to_points(attended)).unbind(2)
+            distance = (x.square() + y.square() + 1e-2).sqrt()  # Smooth where x and y are 0.
+            place = self.place_lin(torch.cat([z, distance], 1).to(self.log_decay.dtype))
+        return to_points(values) + place
 
     @torch.no_grad()
     def _set_starting_values(self) -> None:
@@ -86,3 +144,9 @@ class MetricAttention(Layer):
         horizontal = torch.linspace(-3, 0, self.heads)
         self.log_decay.copy_(torch.stack([horizontal, -1 - (horizontal + 3)], 1))
         self.norm.weight.zero_()
+
+
+def _from_nearest(nearest: Neighbours, rows: Tensor) -> Tensor:
+    """Gives each query the row of its nearest token, or zeros if none is within reach."""
+    padded = torch.cat([rows, rows.new_zeros(1, *rows.shape[1:])])
+    return padded[nearest.index.where(nearest.mask, len(rows))[:, 0]]

@@ -4,6 +4,8 @@ import math
 
 from torch import Tensor
 
+from ...ops.fused.dispatch import fusable
+from ...ops.fused.light_edge import fused_light_edge_messages
 from ...ops.geometry import Points
 from ...ops.grid import CellSize, per_axis
 from ...ops.neighbours import Graph
@@ -13,6 +15,7 @@ from ..dense.norm import BatchNorm
 from .neighbour_conv import NeighbourConv
 
 
+@fusable
 class LightEdgeConv(NeighbourConv):
     r"""EdgeConv with a single linear map, which can be applied to points in place of edges.
 
@@ -41,6 +44,8 @@ class LightEdgeConv(NeighbourConv):
         >>> LightEdgeConv(16, 32)(torch.randn(100, 16), torch.rand(100, 3)).shape
         torch.Size([100, 32])
     """
+
+    fused_form = fused_light_edge_messages
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ import torch_cluster
 from torch import Tensor
 
 from ..layout import Layout
+from . import portable_scenes as scenes
 from .portable import (
     farthest_from_centroid,
     first_in_ball,
@@ -24,6 +25,7 @@ __all__ = [
     "mix_rows",
     "sample",
     "sample_from",
+    "scenes",
     "search",
     "segment_max",
     "weighted_gather",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from . import portable_scenes as scenes
 from .cpu import sample  # One operator, which the exporter turns into one loop.
 from .portable import (
     first_in_ball,
@@ -22,6 +23,7 @@ __all__ = [
     "mix_rows",
     "sample",
     "sample_from",
+    "scenes",
     "search",
     "segment_max",
     "weighted_gather",

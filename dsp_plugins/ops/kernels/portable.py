@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from ..execution import worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
+from . import portable_scenes as scenes  # noqa: F401 (part of every back end)
 
 Metric = Callable[[Tensor, Tensor], Tensor]
 

@@ -1,5 +1,6 @@
 """The ``numba`` back end: compiled on first use, cached on disk, and threaded."""
 
+from . import scenes
 from .gather import weighted_gather
 from .mix import mix_rows
 from .pooling import linear_segment_max, segment_max
@@ -12,6 +13,7 @@ __all__ = [
     "mix_rows",
     "sample",
     "sample_from",
+    "scenes",
     "search",
     "segment_max",
     "weighted_gather",

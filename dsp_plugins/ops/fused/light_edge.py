@@ -1,0 +1,39 @@
+"""``LightEdgeConv`` without a tensor of messages."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import kernels
+from ..geometry import Points
+from ..neighbours import Graph, Neighbours
+from ..precision import at_least_float32, without_autocast
+from .edges import EdgeEnds
+
+
+def fused_light_edge_messages(conv: Any, source: Points, target: Points, graph: Graph) -> Tensor:
+    """Equals the maximum of ``conv.message`` over each target's edges.
+
+    A target's own features are the same on all of its edges, so they are subtracted afterwards.
+    """
+    pos, query = source.geometry.pos, target.geometry.pos
+    moves_points = torch.is_grad_enabled() and (pos.requires_grad or query.requires_grad)
+    if not isinstance(graph, Neighbours) or moves_points or not len(pos):
+        edges = EdgeEnds.of(
+            source, target, graph.edge_index() if isinstance(graph, Neighbours) else graph
+        )
+        messages = conv.message(edges.x_i(), edges.x_j(), edges.pos_i(), edges.pos_j())
+        return edges.aggregate(conv, messages)
+    with without_autocast(pos.device):
+        gather_max = kernels.select(None, pos).scenes.gather_max
+        term = pos, query, offset_weight(conv)
+        out = gather_max(at_least_float32(source.x), graph.index, graph.mask, term) - target.x
+    # Within one point set, every point is its own neighbour.
+    return out if target is source else out * graph.mask[:, :1]
+
+
+def offset_weight(conv: Any) -> Tensor:
+    """The (3, C) matrix that takes an offset in metres to its term of a message."""
+    weight = conv.pos_lin.weight
+    return weight.T / weight.new_tensor(conv.cell_size)[:, None]

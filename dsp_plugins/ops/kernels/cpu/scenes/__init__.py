@@ -1,0 +1,18 @@
+"""The compiled forms of the functions in ``portable_scenes.py``."""
+
+from .attention import neighbour_dots, neighbour_sums
+from .cells import cell_mean, cell_quantile, cell_to_points
+from .grid import group_by_cell
+from .maximum import gather_max
+from .shapes import shape_measures
+
+__all__ = [
+    "cell_mean",
+    "cell_quantile",
+    "cell_to_points",
+    "gather_max",
+    "group_by_cell",
+    "neighbour_dots",
+    "neighbour_sums",
+    "shape_measures",
+]
