@@ -13,4 +13,4 @@ def snippets(page):
 
 
 def needs_mmdet3d(text):
-    return "mmdet3d::" in text
+    return "mmdet3d::" in text or "import mmdet3d" in text

@@ -61,10 +61,12 @@ def test_snippets_run(page):
     names = {}
     for language, text in snippets(page):
         assert language in ("bash", "python")
+        if needs_mmdet3d(text):  # tests/openmmlab/real runs those.
+            continue
         if language == "bash":
             for line in filter(None, text.splitlines()):
                 run_command(line)
-        elif not needs_mmdet3d(text):  # tests/openmmlab/real builds those.
+        else:
             exec(text, names)
 
 

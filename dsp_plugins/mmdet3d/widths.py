@@ -12,7 +12,6 @@ from typing import Any
 from torch import nn
 
 from ..errors import InputError
-from ..models.component import Component
 from ..models.necks import FeatureUpsampleNeck, RefiningNeck, with_decoded
 
 
@@ -29,6 +28,8 @@ class InfersWidths(ABCMeta):
 
 
 class _Placeholder(nn.Module):
+    """Stands in for a component until its widths are known."""
+
     def __init__(self, build: partial) -> None:
         super().__init__()
         self.build = build
@@ -44,7 +45,8 @@ def _watch_assignments() -> None:
     nn.modules.module.register_module_module_registration_hook(_build_placeholder)
 
 
-def _build_placeholder(model: nn.Module, name: str, module: nn.Module | None) -> nn.Module | None:
+def _build_placeholder(model: nn.Module, name: str, module: nn.Module | None) -> Any:
+    """torch calls it whenever a module is assigned, and assigns what it returns, if anything."""
     if not isinstance(module, _Placeholder):
         return None
     backbone = getattr(model, "backbone", None)
@@ -62,7 +64,7 @@ def _build_placeholder(model: nn.Module, name: str, module: nn.Module | None) ->
 
 def backbone_widths(backbone: Any) -> tuple[int, ...] | None:
     """The width of each level of one of our backbones, or of mmdet3d's PointNet++ or DGCNN."""
-    if isinstance(backbone, Component) or hasattr(backbone, "level_channels"):
+    if hasattr(backbone, "level_channels"):
         return tuple(backbone.level_channels)
     if hasattr(backbone, "GF_modules"):
         edge_width = backbone.GF_modules[0].mlp_channels[0][0]  # It joins a point and an offset.

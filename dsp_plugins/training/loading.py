@@ -122,5 +122,7 @@ def has_new_identity_neck(model: nn.Module, weights: Mapping[str, Tensor]) -> bo
 def _differing_arguments(old: Mapping, new: Mapping) -> list[tuple[str, Any, Any]]:
     # JSON makes tuples and lists equal.
     old, new = (json.loads(json.dumps(to_plain(arguments))) for arguments in (old, new))
-    names = [name for name in old | new if name not in _TRAINING_ARGUMENTS]
-    return [(n, old.get(n), new.get(n)) for n in names if old.get(n) != new.get(n)]
+    # An argument that the record lacks did not exist then. Only norm_cfg's is optional.
+    names = [name for name in old | new if name in old or name.startswith("norm_cfg")]
+    pairs = [(name, old.get(name), new.get(name)) for name in names]
+    return [pair for pair in pairs if pair[1] != pair[2] and pair[0] not in _TRAINING_ARGUMENTS]

@@ -90,7 +90,9 @@ class WeightedMeanCrossEntropy(CrossEntropyLoss):
 
 
 class FocalLoss(ClassLoss):
-    """The sigmoid focal loss of Lin et al. (2017). It also takes those of :class:`ClassLoss`.
+    """The sigmoid focal loss of Lin et al. (2017).
+
+    It also takes the arguments of :class:`ClassLoss`.
 
     Args:
         gamma: The power by which easy points count less. The default is 2.
@@ -124,6 +126,10 @@ class LovaszLoss(ClassLoss):
         classes: Those to average over: ``"present"`` (the default), ``"all"``, or a list.
         loss_type: Only ``"multi_class"``, the default.
         per_sample: Only ``False``, the default: the IoU is that of the whole batch.
+
+    Example:
+        >>> LovaszLoss()(100 * torch.eye(2)[[0, 0, 1, 1]], torch.tensor([0, 0, 1, 0]))
+        tensor(0.4167)
     """
 
     def __init__(
@@ -158,7 +164,7 @@ _OWN_LOSSES = {loss.__name__: loss for loss in (CrossEntropyLoss, FocalLoss, Lov
 
 
 class HeadLosses(nn.ModuleList):
-    """The losses of a head, built from its ``loss_decode`` and its other arguments of that kind."""
+    """The losses of a head. The arguments are the head's own, of the same names."""
 
     def __init__(
         self,
@@ -177,7 +183,8 @@ class HeadLosses(nn.ModuleList):
         self, logits: Tensor, label: Tensor, ignore_index: int, name: str
     ) -> dict[str, Tensor]:
         """The value of each loss. A single one has the key ``name``."""
-        logits, values = logits.float(), {}
+        logits = logits.float()
+        values: dict[str, Tensor] = {}
         for loss in self:
             if "ignore_index" in inspect.signature(loss.forward).parameters:
                 value = loss(logits, label, ignore_index=ignore_index)

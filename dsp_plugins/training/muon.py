@@ -10,7 +10,7 @@ from torch import Tensor
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Five rounds bring singular values near 1.
 _ADAMW_STEP = 0.2  # The typical size of an entry of AdamW's update.
-_THINNEST = 4  # A map from xyz alone has too few directions to balance.
+_FEWEST_DIRECTIONS = 4  # A thinner matrix, such as a map from xyz, is left to AdamW.
 
 
 @OPTIMIZERS.register_module()
@@ -25,6 +25,12 @@ class MuonAdamW(torch.optim.AdamW):
         params: The parameters, or groups of them.
         lr: The learning rate. The default is 0.004.
         weight_decay: The decoupled weight decay. The default is 0.1.
+
+    Example:
+        >>> layer = torch.nn.Linear(8, 8)
+        >>> optimiser = MuonAdamW(layer.parameters())
+        >>> layer(torch.rand(4, 8)).square().mean().backward()
+        >>> optimiser.step()
     """
 
     def __init__(self, params: Iterable, lr: float = 4e-3, weight_decay: float = 0.1) -> None:
@@ -38,7 +44,7 @@ class MuonAdamW(torch.optim.AdamW):
                 if (
                     weight.grad is not None
                     and weight.dim() > 1
-                    and min(weight.shape[-2:]) >= _THINNEST
+                    and min(weight.shape[-2:]) >= _FEWEST_DIRECTIONS
                 ):
                     self._step_matrix(weight, group)
                     stepped[weight], weight.grad = weight.grad, None  # So that AdamW skips it.
@@ -49,7 +55,7 @@ class MuonAdamW(torch.optim.AdamW):
     def _step_matrix(self, weight: Tensor, group: dict[str, Any]) -> None:
         assert weight.grad is not None
         state = self.state[weight]
-        if not state:  # AdamW loads no state that lacks a step.
+        if not state:  # AdamW refuses to load a state without a step count.
             state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
         state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
         direction = _orthogonalised(weight.grad.lerp(state["momentum"], _MOMENTUM).flatten(0, -2))

@@ -14,7 +14,7 @@ from .hooks.checks import EPOCH_LOSS
 
 
 class Bfloat16OptimWrapper(OptimWrapper):
-    """Stands in for ``AmpOptimWrapper`` on a CPU. bfloat16 needs no loss scale."""
+    """Replaces ``AmpOptimWrapper`` on a CPU, and ignores its options: bfloat16 needs no scaling."""
 
     def __init__(
         self, loss_scale: Any = None, dtype: Any = None, use_fsdp: bool = False, **kwargs: Any
@@ -29,10 +29,13 @@ class Bfloat16OptimWrapper(OptimWrapper):
 
 @PARAM_SCHEDULERS.register_module()
 class ReduceOnTrainLossLR(ReduceOnPlateauLR):
-    """``ReduceOnPlateauLR`` on each epoch's mean training loss, and not on a validation score."""
+    """``ReduceOnPlateauLR`` on each epoch's mean training loss, and not on a validation score.
+
+    It takes the arguments of mmengine's class, such as ``factor`` and ``patience``.
+    """
 
     need_val_args = False
 
     def step(self, metrics: None = None) -> None:
         super().step({self.monitor: MessageHub.get_current_instance().get_info(EPOCH_LOSS)})
-        super().step()
+        super().step()  # Without metrics, mmengine's step counts the epoch.

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from mmengine.optim import ConstantParamScheduler, LinearParamScheduler
+from mmengine.optim import LinearParamScheduler
 from mmengine.optim import ReduceOnPlateauParamScheduler as PlateauScheduler
 
 _PLATEAU_HISTORY = (
@@ -29,33 +29,35 @@ class Schedule:
         position: The number of steps that the schedulers have taken.
         planned: The schedulers whose values depend on the position alone.
         adaptive: The plateau schedulers, whose values depend on what training has achieved.
+        warm_up: The planned scheduler that opens the run with a linear rise by steps, if any.
     """
 
     def __init__(self, runner: Any, epoch_length: int) -> None:
         schedulers = _flattened(runner.param_schedulers)
         self.planned = [each for each in schedulers if not isinstance(each, PlateauScheduler)]
         self.adaptive = [each for each in schedulers if isinstance(each, PlateauScheduler)]
+        self.warm_up = next(filter(_is_warm_up, self.planned), None)
         self.epoch_length = epoch_length
         self.position = 0
         wrapper = runner.optim_wrapper
         self._wrappers = list(wrapper.values()) if hasattr(wrapper, "values") else [wrapper]
 
-    @property
-    def warm_up_steps(self) -> int:
-        """The length of an opening warm-up that is counted in steps, or 0."""
-        ramps = (LinearParamScheduler, ConstantParamScheduler)
-        openers = [each for each in self.planned if not each.begin and not each.by_epoch]
-        return min((each.end for each in openers if isinstance(each, ramps)), default=0)
+    def advance_to(self, position: int, warm_up_steps: int = 0) -> None:
+        """Takes every step up to ``position``, as mmengine's schedulers can only go one by one.
 
-    def advance_to(self, position: int) -> None:
-        """Takes every step up to ``position``, as mmengine's schedulers can only go one by one."""
+        Args:
+            position: The step of the schedule to reach.
+            warm_up_steps: The step that the warm-up reaches, if that is further.
+        """
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Detected call of `scheduler.step")
+            while self.warm_up and self.warm_up._global_step < min(warm_up_steps, self.warm_up.end):
+                self.warm_up.step()
             while self.position < position:
                 self.position += 1
-                ends_epoch = self.position % self.epoch_length == 0
                 for scheduler in sorted(self.planned, key=lambda each: each.by_epoch):
-                    if ends_epoch or not scheduler.by_epoch:
+                    unit = self.epoch_length if scheduler.by_epoch else 1
+                    if scheduler._global_step < self.position // unit:
                         scheduler.step()
 
     def resume(self, runner: Any, checkpoint: Mapping[str, Any], position: int) -> None:
@@ -85,3 +87,9 @@ def _flattened(schedulers: Any) -> list[Any]:
     if isinstance(schedulers, Mapping):
         return [scheduler for each in schedulers.values() for scheduler in each]
     return list(schedulers or ())
+
+
+def _is_warm_up(scheduler: Any) -> bool:
+    is_linear = isinstance(scheduler, LinearParamScheduler)
+    rises = is_linear and scheduler.start_factor < scheduler.end_factor
+    return rises and not scheduler.begin and not scheduler.by_epoch

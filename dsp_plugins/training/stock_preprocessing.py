@@ -6,7 +6,7 @@ from ..data.preprocessing import ROOM_XYZ, Preprocessing
 
 
 def stock_preprocessing(cfg: Any) -> Preprocessing | None:
-    """What a config on mmdet3d's own indoor data sets does to its points, if we can do the same."""
+    """How a config on mmdet3d's indoor data sets prepares points, if we can reproduce it."""
     windows, dataset = cfg.get("model", {}).get("test_cfg") or {}, cfg.get("train_dataloader") or {}
     while "dataset" in dataset:
         dataset = dataset["dataset"]

@@ -133,7 +133,7 @@ class TimedTrainLoop(EpochBasedTrainLoop):
             self.progress = 1.0
             self._publish_progress()
             self._max_iters = self._iter + 1
-        schedule.advance_to(min(self._scheduled_position(schedule), self.planned_iters - 1))
+        self._advance(schedule)
         batch = next(batches)
         self.runner.model.train()
         self.run_iter(self._iter % len(self.dataloader) if self.by_epoch else self._iter, batch)
@@ -150,13 +150,14 @@ class TimedTrainLoop(EpochBasedTrainLoop):
         if len(self._paces) == 3 and self.progress < 1 and self.runner.val_loop is not None:
             self._estimate_validation()
 
-    def _scheduled_position(self, schedule: Schedule) -> int:
-        """The position, held back so that a short run still has a warm-up worth the name."""
-        warm_up = schedule.warm_up_steps
-        if self.progress >= _MOST_FOR_WARM_UP or self._iter >= warm_up:
-            return self.position
-        slowest = max(self._iter, int(warm_up * self.progress / _MOST_FOR_WARM_UP))
-        return min(self.position, slowest)
+    def _advance(self, schedule: Schedule) -> None:
+        """Moves the schedulers on. A warm-up keeps its number of steps, as far as time allows."""
+        position = min(self.position, self.planned_iters - 1)
+        if schedule.warm_up and self.progress < _MOST_FOR_WARM_UP:
+            by_the_clock = int(schedule.warm_up.end * self.progress / _MOST_FOR_WARM_UP)
+            if (steps := max(self._iter, by_the_clock)) < schedule.warm_up.end:
+                position = min(position, steps)
+        schedule.advance_to(position, warm_up_steps=self._iter)
 
     def _publish_progress(self) -> None:
         done = self.minutes * self.progress

@@ -91,6 +91,15 @@ def test_a_schedule_of_many_short_epochs_spends_its_time_on_training(timed):
     assert sorted(set(rates)) == pytest.approx([PEAK / 100, PEAK / 10, PEAK])
 
 
+@pytest.mark.parametrize("size", [8, 4000], ids=["shorter schedule", "longer schedule"])
+def test_a_warm_up_keeps_its_steps(timed, size):
+    options = {"train_dataloader.dataset.size": size, "train_cfg.max_epochs": 2}
+    warm_up = {"type": "LinearLR", "start_factor": 0.2, "by_epoch": False, "end": 5}
+    runner, rates = timed(Machine(lambda now: 0.6), options | {"param_scheduler": [warm_up]})
+    runner.train()
+    assert rates[:6] == pytest.approx([PEAK * share for share in (0.2, 0.4, 0.6, 0.8, 1, 1)])
+
+
 def test_a_validation_that_cannot_fit_is_left_out(timed):
     runner, _ = timed(machine := Machine(val_batch=22))
     runner.train()

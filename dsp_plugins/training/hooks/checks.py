@@ -36,7 +36,7 @@ class TrainLossHook(Hook):
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any, outputs: dict) -> None:
         loss = outputs["loss"].detach().clone()
-        all_reduce(loss, "mean")  # So that all ranks stop, or change their rate, together.
+        all_reduce(loss, "mean")  # All processes must stop, or change their rate, together.
         self._losses.append(float(loss))
         if not math.isfinite(self._losses[-1]):
             raise TrainingDiverged(f"The loss turned {self._losses[-1]}", runner)

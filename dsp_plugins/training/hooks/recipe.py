@@ -58,7 +58,8 @@ class CoarseToFineHook(Hook):
     """Trains on random subsets of each cloud at first, which is quicker and overfits less.
 
     Args:
-        num_points: The most points of a cloud in each early stage. After them, clouds are whole.
+        num_points: The largest number of points per cloud in each early stage. After the last
+            stage, clouds keep all of their points.
         until: The share of the steps at which each of those stages ends.
     """
 

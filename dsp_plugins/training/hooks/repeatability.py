@@ -27,7 +27,7 @@ class EpochSeedHook(Hook):
 
 
 class SameBuffersHook(Hook):
-    """Validates with the first rank's norm statistics, which are those in the checkpoint."""
+    """Validates with the first process's batch statistics, which are those in the checkpoint."""
 
     def before_val(self, runner: Any) -> None:
         for buffer in runner.bare_model.buffers():

@@ -25,7 +25,7 @@ _LOGGED_PAIRS, _DRAWN_PAIRS, _DRAWN_MISTAKES = 10, 6, 4
 
 @dataclass(frozen=True)  # mmengine would turn a NamedTuple into a plain one.
 class _Outcome:
-    """The (truth, prediction) pairs in a sample and the count of each; and a classified shape."""
+    """A sample's (truth, prediction) pairs with their counts, and a classified shape's points."""
 
     pairs: tuple[np.ndarray, ...]
     counts: np.ndarray
@@ -36,10 +36,11 @@ class _Outcome:
 class ErrorAnalysis(BaseMetric):
     """Writes the confusion matrix, the confused pairs, and pictures of prediction beside truth.
 
-    It is a metric, though it returns no score, so that ranks count no sample twice.
+    It returns no score. It is a metric so that no sample counts twice with several processes.
 
     Args:
-        limit: The most segmented samples that each rank draws.
+        folder: Where the files are written.
+        limit: The largest number of segmented samples that each process draws; by default 50.
     """
 
     default_prefix = ""
@@ -106,26 +107,29 @@ class ErrorAnalysis(BaseMetric):
         )
 
     def _draw_mistakes(self, pairs: Sequence[tuple[int, int]], results: Sequence[_Outcome]) -> None:
-        """For each pair, the surest mistakes between a right example of either class."""
+        """Draws each pair's most confident mistakes, between a correct example of each class."""
         names = self.dataset_meta["classes"]
-        surest: dict[tuple[int, int], list[ShapePanel]] = defaultdict(list)
+        most_confident: dict[tuple[int, int], list[ShapePanel]] = defaultdict(list)
         for number, outcome in sorted(enumerate(results), key=lambda item: -item[1].confidence):
             assert outcome.shape is not None
             truth, other = (int(side[0]) for side in outcome.pairs)
             verdict = "right" if truth == other else f"taken for {names[other]}"
             title = f"{names[truth]} (shape {number})\n{verdict}, {outcome.confidence:.2f}"
-            surest[truth, other].append(ShapePanel(title, outcome.shape, truth != other))
+            most_confident[truth, other].append(ShapePanel(title, outcome.shape, truth != other))
         rows = [
-            surest[a, a][:1] + surest[a, b][:_DRAWN_MISTAKES] + surest[b, b][:1] for a, b in pairs
+            most_confident[a, a][:1]
+            + most_confident[a, b][:_DRAWN_MISTAKES]
+            + most_confident[b, b][:1]
+            for a, b in pairs
         ]
         draw_shapes(self.folder / "mistakes.png", rows)
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with atomic_write(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(map(_inert, row) for row in [header, *rows])
+        csv.writer(file).writerows(map(_as_text, row) for row in [header, *rows])
 
 
-def _inert(cell: object) -> object:
+def _as_text(cell: object) -> object:
     """A spreadsheet would run a class name that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell

@@ -20,6 +20,9 @@ class Fragmentation(BaseMetric):
 
     Points of one label are joined where either is among the other's ``k`` nearest. Four wheels are
     four pieces, so read ``pieces_per_part`` against ``true_pieces_per_part``, and not against 1.
+
+    Args:
+        k: The number of neighbours that a point is joined to. The default is 8.
     """
 
     default_prefix = ""
@@ -45,7 +48,7 @@ class Fragmentation(BaseMetric):
 
 
 def _count(labels: np.ndarray, edges: np.ndarray) -> tuple[int, int]:
-    """The pieces, and the parts that they belong to."""
+    """The number of connected pieces, and the number of parts that they belong to."""
     from scipy.sparse import coo_array, csgraph  # Slow to import, and rarely needed.
 
     if not len(labels):

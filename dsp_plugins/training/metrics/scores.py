@@ -1,4 +1,8 @@
-"""Metrics. Each keeps one small result for each sample, so that ranks count none twice."""
+"""Accuracy and IoU.
+
+Each metric keeps one result per sample. mmengine can then drop the samples that it repeats to give
+every process the same number.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -99,7 +103,7 @@ class PartIoU(BaseMetric):
 
 
 def predicted_labels(sample: Sample | Scene, scores: Tensor, meta: dict[str, Any]) -> Tensor:
-    """The best class of the cloud or of each point: for parts, among the category's own."""
+    """The best class of the cloud or of each point. Parts are chosen among the category's own."""
     if isinstance(sample, Scene) or sample.category is None:
         return scores.argmax(-1).cpu()
     parts = _preprocessing(meta).parts(sample.category)
@@ -111,7 +115,7 @@ def _preprocessing(meta: dict[str, Any]) -> Preprocessing:
 
 
 def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> np.ndarray:
-    """Counts by true class (rows) and predicted class, without the ignored points."""
+    """The counts by true class (rows) and predicted class, without the ignored points."""
     pair = (truth.long() * num_classes + predicted.cpu())[truth != IGNORED]
     return pair.bincount(minlength=num_classes**2).view(num_classes, -1).numpy()
 
@@ -122,5 +126,5 @@ def iou_by_class(confusion: np.ndarray) -> np.ndarray:
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where the whole is 0, so that ``nanmean`` leaves it out."""
+    """The percentage, which is NaN where the whole is 0, so that ``nanmean`` leaves it out."""
     return 100 * part / np.where(whole > 0, whole, np.nan)

@@ -27,7 +27,7 @@ def format_table(title: str, names: Sequence[str], columns: Mapping[str, Iterabl
 
 
 def _cell(value: float | str | None) -> Text:
-    """``Text``, so that no name is read as markup."""
+    """Returns a ``Text``, so that rich reads no class name as markup."""
     if isinstance(value, np.integer | str):
         return Text(str(value))
     return Text("-" if value is None or np.isnan(value) else f"{value:.1f}")

@@ -1,6 +1,7 @@
 """mmdet3d's own ``tools/train.py`` and ``tools/test.py``, on its own data set class."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -15,13 +16,13 @@ from dsp_plugins.cli import main
 from dsp_plugins.cli.config import load_config
 from dsp_plugins.data import Preprocessing
 from dsp_plugins.mmdet3d import DSPRunner
-from dsp_plugins.training.overrides import with_overrides
 from tests.data.layouts import room, write_rooms, write_scan, write_scans
 from tests.helpers import CONFIGS
+from tests.manual import snippets
 from tests.training.runs import as_flags, runner_for
 
 OURS = CONFIGS / "dspoint/dspoint-mmdet3d_1xb16-100e_s3dis-seg.py"
-STOCK_POINTNET2 = ("pointnet2-mmdet3d_1xb4-5e_s3dis", "pointnet2-neck-mmdet3d_1xb4-2e_s3dis")
+TOOLS = Path(mmdet3d.__file__).parent / ".mim/tools"
 QUICK = {"train_dataloader.batch_size": 3, "train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}
 STOCK_DGCNN_WITH_OUR_BACKBONE = """
 _base_ = "mmdet3d::dgcnn/dgcnn_4xb32-cosine-100e_s3dis-seg_test-area5.py"
@@ -34,8 +35,7 @@ model = dict(
 
 
 def script(name, folder, *arguments):
-    path = Path(mmdet3d.__file__).parent / f".mim/tools/{name}.py"
-    command = [sys.executable, path, *arguments]
+    command = [sys.executable, TOOLS / f"{name}.py", *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -100,25 +100,32 @@ def test_the_doctor_finds_nothing_wrong(capsys):
     assert "ok    mmdet3d 1.4.0" in capsys.readouterr().out
 
 
-def test_a_neck_is_added_to_the_stock_pointnet2(tmp_path):
-    write_rooms(tmp_path)
-    options = {"data_root": str(tmp_path), "rooms.num_points": 1024, "rooms.block_size": 4.0}
-    options |= {"train_dataloader.dataset.dataset.blocks_per_epoch": 2, "train_cfg.max_epochs": 1}
-    options |= {"model.test_cfg.num_points": 1024, "work_dir": str(tmp_path / "host")}
-    host, with_neck = (load_config(name) for name in STOCK_POINTNET2)
-    DSPRunner.from_cfg(with_overrides(host, options)).train()
+def test_the_manual_adds_a_neck_to_the_stock_pointnet2(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data/s3dis").mkdir(parents=True)
+    write_rooms(tmp_path / "data/s3dis")
+    brief = {"train_cfg.max_epochs": 1, "train_dataloader.dataset.dataset.blocks_per_epoch": 2}
+    brief |= {"model.test_cfg.num_points": 1024, "model.test_cfg.block_size": 3.0}
+    (commands,) = (text for _, text in snippets("mmdet3d.md") if "$TOOLS" in text)
+    logs = []
+    for program, *words in map(str.split, commands.splitlines()):
+        if program == "dsp":
+            main(words)
+        elif program == "python":  # In this process, as importing mmdet3d takes most of the time.
+            options = as_flags(brief | {"experiment_name": f"step_{len(logs)}"})
+            monkeypatch.setattr(sys, "argv", words + options["--cfg-options" in words :])
+            runpy.run_path(words[0].replace("$TOOLS", str(TOOLS)), run_name="__main__")
+            logs.append(capsys.readouterr().out)
 
-    options["load_from"] = str(tmp_path / "host/weights.safetensors")
-    before, at_step_0 = (
-        DSPRunner.from_cfg(with_overrides(cfg, options)).test() for cfg in (host, with_neck)
-    )
-    assert at_step_0["acc"] == before["acc"]
-    options["work_dir"] = str(tmp_path / "neck")
-    assert DSPRunner.from_cfg(with_overrides(with_neck, options)).train().with_neck
+    _, before, at_step_0, tuning, after = logs
+    assert miou(at_step_0) == miou(before) > 0
+    missing = re.search("missing keys in source state_dict: (.*)", tuning)[1]
+    assert {key.partition(".")[0] for key in missing.split(", ")} == {"neck"}
+    assert "in source state_dict" not in after
 
 
 def test_a_stock_network_on_a_cpu_is_told_of_the_operators(tmp_path, monkeypatch):
-    cfg = load_config(STOCK_POINTNET2[0])
+    cfg = load_config("pointnet2-mmdet3d_1xb4-5e_s3dis")
     cfg.work_dir = str(tmp_path)
     monkeypatch.setattr("dsp_plugins.training.launch._CPU_OPERATORS", "not_imported")
     with pytest.raises(ValueError, match=r"add .* to the config's custom_imports"):

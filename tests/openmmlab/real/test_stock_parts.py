@@ -12,7 +12,7 @@ from torch.testing import assert_close
 import dsp_plugins.mmdet3d  # noqa: F401
 from dsp_plugins.training.losses import HeadLosses
 from tests.helpers import CONFIGS, assert_finite_with_gradients
-from tests.manual import PAGES, needs_mmdet3d, snippets
+from tests.manual import PAGES, snippets
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +96,7 @@ def test_groupfree3d_reads_our_seeds():
 
 @pytest.mark.parametrize(
     "text",
-    [text for page in PAGES for _, text in snippets(page) if needs_mmdet3d(text)],
+    [text for page in PAGES for _, text in snippets(page) if "mmdet3d::" in text],
     ids=lambda text: text.split()[1],
 )
 def test_the_manuals_configs_build(text, tmp_path):
