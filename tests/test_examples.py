@@ -11,6 +11,7 @@ EXAMPLES = {
     "classification.py --model dtnet": lambda root: write_modelnet(root, "abc"),
     "dgcnn_part_segmentation.py": write_cars,
     "pointnet2_scene_segmentation.py": write_rooms,
+    "fine_tune.py": write_cars,
     "add_to_your_model.py": lambda root: write_modelnet(root, "abc"),
 }
 
@@ -29,4 +30,13 @@ def test_runs(command, from_files, tmp_path, monkeypatch, capsys):
         flags.append(f"--data-root={tmp_path}")
     monkeypatch.setattr(sys, "argv", [script, *flags])
     runpy.run_path(str(ROOT / "pyg_examples" / script))
-    assert 0 <= float(capsys.readouterr().out.partition("Epoch 2: test accuracy")[2]) <= 1
+    printed = capsys.readouterr().out
+    scores = [
+        float(line.rpartition("test accuracy")[2])
+        for line in printed.splitlines()
+        if "test accuracy" in line
+    ]
+    assert scores
+    assert all(0 <= score <= 1 for score in scores)
+    if script == "fine_tune.py":
+        assert scores[0] == scores[1]  # Before, and at step 0.

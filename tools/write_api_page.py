@@ -20,7 +20,7 @@ MODULES = {
 }
 INTRODUCTION = """# API
 
-`help(NAME)` gives each argument, the shapes and the equation. [PyG](pyg.md) shows how the layers
+`help(NAME)` adds the equation, the shapes and an example. [PyG](pyg.md) shows how the layers
 are called. What a config can name is in [mmdet3d](mmdet3d.md) and [Training](training.md). Bad
 input raises `dsp_plugins.errors.InputError`, a `ValueError`.
 
@@ -31,27 +31,45 @@ def page() -> str:
     return "\n".join([INTRODUCTION, *_sections()]) + "\n"
 
 
+def public_members(path: str) -> dict[str, Any]:
+    module, names = import_module(path), MODULES[path]
+    ordered = sorted(names.split() if names else module.__all__, key=str.lower)
+    return {name: getattr(module, name) for name in ordered}
+
+
+def documented_arguments(member: Any) -> dict[str, str]:
+    """The entries under ``Args:`` in a docstring, or under ``Attributes:`` for a record."""
+    text = inspect.cleandoc(member.__doc__)
+    section = re.search(r"^Args:\n((?: .*\n?)+)", text, re.M) or re.search(
+        r"^Attributes:\n((?: .*\n?)+)", text, re.M
+    )
+    entries = re.findall(
+        r"^    (\w[\w, ]*): (.*(?:\n {8}.*)*)", section[1] if section else "", re.M
+    )
+    return {names: " ".join(description.split()) for names, description in entries}
+
+
 def _sections() -> Iterator[str]:
-    for path, names in MODULES.items():
-        module = import_module(path)
-        yield f"\n## `{path}`\n\n| Name | Arguments | Summary |\n|---|---|---|"
-        for name in sorted(names.split() if names else module.__all__, key=str.lower):
-            member = getattr(module, name)
-            yield f"| `{name}` | {_arguments(member)} | {_summary(member)} |"
+    for path in MODULES:
+        yield f"\n## `{path}`"
+        for name, member in public_members(path).items():
+            summary = inspect.cleandoc(member.__doc__).partition("\n\n")[0]
+            yield f"\n### `{name}`\n\n`{name}{_signature(member)}`\n\n{_markdown(summary)}"
+            if arguments := documented_arguments(member):
+                yield ""
+                yield from (f"- `{names}`: {_markdown(text)}" for names, text in arguments.items())
 
 
-def _arguments(member: Any) -> str:
+def _signature(member: Any) -> inspect.Signature:
     parameters = inspect.signature(member).parameters.values()
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
-    return f"`{inspect.Signature(bare)}`"
+    return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
 
 
-def _summary(member: Any) -> str:
-    """The docstring's first paragraph, from reStructuredText to a cell of Markdown."""
-    text = " ".join(inspect.cleandoc(member.__doc__).partition("\n\n")[0].split())
+def _markdown(restructured_text: str) -> str:
+    text = " ".join(restructured_text.split())
     text = re.sub(r"`([^`]+) <([^>]+)>`_", r"[\1](\2)", text)
     text = re.sub(r":math:`([^`]+)`", r"$`\1`$", text)
-    return re.sub(r":\w+:`", "`", text).replace("``", "`").replace("\\|", "\\Vert")
+    return re.sub(r":\w+:`", "`", text).replace("``", "`")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from .layout import Layout
 def checked_layout(
     pos: Tensor, batch: Tensor | None, sizes: Sequence[int] | None, name: str = "pos"
 ) -> Layout:
-    """The layout of ``pos``, once its shape and values are known to be sound.
+    """Checks the shape and the values of ``pos``, and returns its layout.
 
     A caller who gives ``sizes`` asks for nothing to be read back, so values on an accelerator
     or under ``torch.compile`` then go unchecked.

@@ -9,14 +9,23 @@ from .precision import at_least_float32
 
 
 def encoding_width(num_frequencies: int = 10, coordinates: int = 3) -> int:
-    """The columns that :func:`high_frequency_encoding` returns."""
+    """The number of columns that :func:`high_frequency_encoding` returns.
+
+    Args:
+        num_frequencies: The number of frequencies (default: 10).
+        coordinates: The number of columns that are encoded (default: 3).
+    """
     return coordinates * (2 * num_frequencies + 1)
 
 
 def high_frequency_encoding(pos: Tensor, num_frequencies: int = 10) -> Tensor:
     r"""Maps each row :math:`c` to :math:`c \| \sin 2^0 \pi c \| \cos 2^0 \pi c \| \dots`.
 
-    Shapes: (P, D) to (P, D · (2 · ``num_frequencies`` + 1)), in at least float32.
+    This is the γ of DSPoint's eq. 5. The result has shape (P, D · (2L + 1)), in at least float32.
+
+    Args:
+        pos: The (P, D) coordinates.
+        num_frequencies: L, the number of frequencies, each twice the one before (default: 10).
     """
     pos = at_least_float32(pos)
     width = pos.size(1)

@@ -12,7 +12,7 @@ def runs_eagerly_on_cpu(x: Tensor) -> bool:
 
 
 def worth_padding(x: Tensor, *layouts: Layout) -> bool:
-    """Whether ragged clouds should be padded, since launches for each would cost a GPU more."""
+    """Whether to pad clouds of different sizes, which on a GPU beats handling each alone."""
     ragged = not all(layout.is_dense for layout in layouts)
     return ragged and not runs_eagerly_on_cpu(x) and all(layout.pads_cheaply for layout in layouts)
 

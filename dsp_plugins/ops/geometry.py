@@ -19,10 +19,21 @@ Derived = TypeVar("Derived")
 
 
 class Geometry:
-    """Checked positions and their layout. Every layer takes one in place of ``pos`` and ``batch``.
+    """Positions and their layout, which every layer accepts in place of ``pos`` and ``batch``.
 
     Layers that are given the same geometry share its neighbours, encodings and grids. It keeps
-    them for as long as it lives, so make a new one for each forward pass.
+    them for as long as it lives, so make a new one for each forward pass. ``Geometry.of(pos,
+    batch)`` checks its arguments, which the constructor does not.
+
+    Args:
+        pos: The (P, 3) points.
+        layout: How they divide into clouds.
+
+    Example:
+        >>> import torch
+        >>> geometry = Geometry.of(torch.rand(100, 3), sizes=[60, 40])
+        >>> geometry.neighbours(8) is geometry.neighbours(8)
+        True
     """
 
     def __init__(self, pos: Tensor, layout: Layout) -> None:
@@ -54,7 +65,7 @@ class Geometry:
     def neighbours(
         self, k: int, radius: float = math.inf, query: Optional["Geometry"] = None
     ) -> Neighbours:
-        """At most ``k`` of these points within ``radius`` of each query; by default, of each."""
+        """The ``k`` nearest points within ``radius`` of each query, or of each point itself."""
         centres = self if query is None else query
         k = min(k, max((1, *self.layout.sizes)))
         return self.shared(
@@ -76,7 +87,7 @@ class Geometry:
         )
 
     def grid(self, resolution: int, query: Optional["Geometry"] = None) -> VoxelGrid:
-        """The grid around these points, holding them or else the query points."""
+        """Places these points, or the query points, in the voxel grid around these points."""
         points = self if query is None else query
         spheres = self.shared("spheres", lambda: Spheres.around(self.pos, self.layout))
         return self.shared(
@@ -92,13 +103,13 @@ class Geometry:
         return Geometry(self.pos[index], kept), index
 
     def interpolate(self, x: Tensor, query: "Geometry", power: float = 2) -> Tensor:
-        """Carries ``x`` from these points to the query points, from the 3 nearest of each."""
+        """Interpolates ``x`` at each query point from the 3 nearest of these points."""
         if query is self:
             return x
         return blend(x, self.pos, query.pos, self.neighbours(3, query=query), power)
 
     def pooled(self) -> "Geometry":
-        """One point, at the origin, for each cloud that has any."""
+        """A geometry with one point, at the origin, for each non-empty cloud."""
         layout = self.layout.capped(1)
         return Geometry(self.pos.new_zeros(sum(layout.sizes), 3), layout)
 

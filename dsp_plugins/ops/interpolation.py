@@ -10,7 +10,7 @@ from .gather import weighted_gather
 from .neighbours import Neighbours, knn
 from .precision import at_least_float32
 
-_COINCIDENT = 1e-16  # Squared distance. Every sampled point is at 0 from itself.
+_COINCIDENT = 1e-16  # The smallest squared distance, since a sampled point is at 0 from itself.
 
 
 def interpolate(
@@ -26,9 +26,23 @@ def interpolate(
     query_sizes: Sequence[int] | None = None,
     backend: str | None = None,
 ) -> Tensor:
-    """Gives each query the mean ``x`` of its ``k`` nearest points, weighted by 1/distance^power.
+    """Gives each query a weighted mean of the features of its ``k`` nearest points.
 
-    A query whose cloud has no points gets zeros. The other arguments are those of :func:`knn`.
+    A query whose cloud has no points gets zeros.
+
+    Args:
+        x: The (P, C) features of the points.
+        pos: The (P, D) points.
+        query: The (Q, D) positions at which features are wanted.
+        batch: The (P,) sorted cloud of each point (default: a single cloud).
+        query_batch: The (Q,) sorted cloud of each query (default: a single cloud).
+        k: The number of points in each mean (default: 3).
+        power: The weights are proportional to 1/distance^power (default: 2).
+        sizes: The size of each cloud, in place of ``batch``. Nothing is then read back from the
+            device (default: counted from ``batch``).
+        query_sizes: The number of queries in each cloud, in place of ``query_batch`` (default:
+            counted from it).
+        backend: The implementation, as for :func:`knn` (default: the device's own).
     """
     if x.dim() != 2 or len(x) != len(pos):
         raise InputError(f"x must have shape ({len(pos)}, channels), not {tuple(x.shape)}.")

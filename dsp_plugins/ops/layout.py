@@ -12,7 +12,19 @@ from ..errors import InputError
 
 @dataclass(frozen=True)
 class Layout:
-    """The size of each cloud, kept on the host so that no operator waits for the device."""
+    """How the rows of a packed tensor divide into clouds.
+
+    The sizes are Python integers, so that no operator has to wait for the device to read them.
+
+    Args:
+        sizes: The number of points in each cloud.
+        device: The device on which ``batch`` and ``ptr`` are made.
+
+    Example:
+        >>> layout = Layout.of(torch.rand(5, 3), batch=torch.tensor([0, 0, 1, 1, 1]))
+        >>> layout.sizes, layout.ptr.tolist()
+        ((2, 3), [0, 2, 5])
+    """
 
     sizes: tuple[int, ...]
     device: torch.device
@@ -52,7 +64,7 @@ class Layout:
 
     @property
     def ptr(self) -> Tensor:
-        """The first row of each cloud, then the number of rows."""
+        """The first row of each cloud, followed by the number of rows."""
         if self.is_dense:
             return torch.arange(self.num_clouds + 1, device=self.device) * self.sizes[0]
         return torch.tensor([0, *accumulate(self.sizes)], device=self.device)
@@ -74,7 +86,7 @@ class Layout:
         return min(sizes) > 0 and len(sizes) * max(sizes) <= 4 * sum(sizes)
 
     def pad(self, x: Tensor, fill: float = 0) -> Tensor:
-        """(P, C) rows as (clouds, largest size, C)."""
+        """Pads (P, C) rows to the shape (clouds, largest size, C)."""
         padded = x.new_full((self.num_clouds, max(self.sizes), *x.shape[1:]), fill)
         return padded.index_put(self._places(), x)
 
@@ -94,9 +106,13 @@ class Layout:
 
 
 def dense_runs(*packed: tuple[Tensor, Layout]) -> list[tuple[Tensor, ...]]:
-    """Views (clouds, points, C) of each tensor, for each run of clouds whose sizes are equal.
+    """Splits packed tensors into groups of consecutive clouds that have the same size.
 
-    A dense batch is one run. Unlike padding, runs cost no memory and need no masks.
+    For each group it returns a (clouds, points, C) view of every tensor. A batch of equal clouds
+    is one group. Unlike padding, these views cost no memory and need no masks.
+
+    Args:
+        packed: Pairs of a (P, C) tensor and its :class:`Layout`, all with as many clouds.
     """
     runs: list[tuple[int, tuple[int, ...]]] = []
     for sizes in zip(*(layout.sizes for _, layout in packed), strict=True):
@@ -111,7 +127,12 @@ def dense_runs(*packed: tuple[Tensor, Layout]) -> list[tuple[Tensor, ...]]:
 
 
 def join_runs(outputs: list[Tensor], empty: Tensor) -> Tensor:
-    """Packs the results of :func:`dense_runs` again. With no clouds, that is ``empty``."""
+    """Packs the results for the groups of :func:`dense_runs` into one tensor again.
+
+    Args:
+        outputs: The (rows, C) result of each group.
+        empty: The tensor to return if there are no groups.
+    """
     if len(outputs) > 1:
         return torch.cat(outputs)
     return outputs[0] if outputs else empty

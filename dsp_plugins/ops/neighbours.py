@@ -18,11 +18,20 @@ from .precision import at_least_float32
 
 @dataclass(frozen=True)
 class Edges:
-    """Edges in order of their centre. Those of centre ``i`` are ``ptr[i]`` to ``ptr[i + 1]``.
+    """The edges of a graph, sorted by their centre, as :meth:`Neighbours.edges` returns them.
 
-    Attributes:
-        mask: (E, 1), false for edges that only keep the shapes fixed. ``None`` if there are none.
-        common_size: Their number, if all centres have as many.
+    Args:
+        neighbour: The (E,) row of the point at which each edge starts.
+        centre: The (E,) row of the query at which it ends.
+        ptr: The edges of centre ``i`` are those from ``ptr[i]`` up to ``ptr[i + 1]``.
+        mask: (E, 1), false for edges that are only padding (default: there is no padding).
+        common_size: The number of edges per centre if it is the same for all centres (default:
+            it is not known to be).
+
+    Example:
+        >>> edges = knn(torch.tensor([[0.0], [1.0], [3.0]]), 2).edges()
+        >>> edges.neighbour.tolist(), edges.centre.tolist()
+        ([0, 1, 1, 0, 2, 1], [0, 0, 1, 1, 2, 2])
     """
 
     neighbour: Tensor
@@ -34,12 +43,22 @@ class Edges:
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The neighbours of each query: nearest first, and equal distances by lower index.
+    """The neighbours of each query, nearest first, with ties going to the lower index.
 
-    Attributes:
-        index: (Q, k) rows of ``pos``. Spare slots hold a valid row too.
-        mask: (Q, k), false for the spare slots.
-        is_full: Whether it is known, without reading ``mask``, that no slot is spare.
+    A query with fewer than k neighbours is padded.
+
+    Args:
+        index: The (Q, k) rows of the neighbours in ``pos``. Padding holds a valid row too.
+        mask: (Q, k), false for padding.
+        is_full: Whether it is known, without reading ``mask``, that there is no padding
+            (default: False).
+
+    Example:
+        >>> neighbours = ball_query(torch.tensor([[0.0], [1.0], [3.0]]), radius=1.5, k=2)
+        >>> neighbours.mask.tolist()
+        [[True, True], [True, True], [True, False]]
+        >>> neighbours.edge_index().tolist()
+        [[0, 1, 1, 0, 2], [0, 0, 1, 1, 2]]
     """
 
     index: Tensor
@@ -47,16 +66,16 @@ class Neighbours:
     is_full: bool = False
 
     def edges(self) -> Edges:
-        """Spare slots are left out where that is free. Elsewhere they are masked."""
+        """The edges. Padding is removed on a CPU, and masked where shapes must stay fixed."""
         return self._all_slots() if self._keeps_slots else self._filled_slots()
 
     def edge_index(self) -> Tensor:
-        """The graph as PyG has it: neighbours in row 0, queries in row 1, no spare slots."""
+        """The graph as PyG has it, without padding: neighbours in row 0, and queries in row 1."""
         edges = self._all_slots() if self.is_full else self._filled_slots()
         return torch.stack([edges.neighbour, edges.centre])
 
     def to_slots(self, edge_values: Tensor) -> Tensor:
-        """Spreads (E, C) values of :meth:`edges` over (Q, k, C), with zeros in spare slots."""
+        """Spreads (E, C) values of :meth:`edges` over (Q, k, C), with zeros as padding."""
         if self._keeps_slots:
             slots = edge_values.unflatten(0, self.index.shape)
             return slots if self.is_full else slots * self.mask[:, :, None]
@@ -98,14 +117,18 @@ def knn(
     """Finds the ``k`` points nearest to each query, within the query's own cloud.
 
     Args:
-        pos: (P, D) points. D is free, so features can be searched too.
-        k: Slots for each query.
-        batch: (P,) sorted cloud of each point. By default there is one cloud.
-        query: (Q, D) points to search around. By default ``pos``: a point is its own neighbour.
-        query_batch: (Q,) sorted cloud of each query.
-        sizes: The size of each cloud, in place of ``batch``. Nothing is then read from the device.
-        query_sizes: The same for ``query_batch``.
-        backend: ``"numba"`` (a CPU's default), ``"torch"``, ``"triton"`` or ``"torch_cluster"``.
+        pos: The (P, D) points. D may be any width, so features can be searched too.
+        k: The number of neighbours.
+        batch: The (P,) sorted cloud of each point (default: a single cloud).
+        query: The (Q, D) points to search around (default: ``pos``, so that each point is its own
+            nearest neighbour).
+        query_batch: The (Q,) sorted cloud of each query (default: a single cloud).
+        sizes: The size of each cloud, in place of ``batch``. Nothing is then read back from the
+            device (default: counted from ``batch``).
+        query_sizes: The number of queries in each cloud, in place of ``query_batch`` (default:
+            counted from it).
+        backend: ``"numba"``, ``"torch"``, ``"triton"`` or ``"torch_cluster"`` (default: ``"numba"``
+            on a CPU, and ``"torch"`` elsewhere).
     """
     return ball_query(
         pos, math.inf, k, batch, query, query_batch,
@@ -125,9 +148,22 @@ def ball_query(
     query_sizes: Sequence[int] | None = None,
     backend: str | None = None,
 ) -> Neighbours:
-    """Finds the ``k`` nearest points within ``radius`` of each query, the boundary included.
+    """Finds the ``k`` nearest points within ``radius`` of each query, in the query's own cloud.
 
-    The other arguments are those of :func:`knn`.
+    Args:
+        pos: The (P, D) points.
+        radius: The largest distance to a neighbour. A point at exactly this distance counts.
+        k: The largest number of neighbours.
+        batch: The (P,) sorted cloud of each point (default: a single cloud).
+        query: The (Q, D) points to search around (default: ``pos``, so that each point is its own
+            nearest neighbour).
+        query_batch: The (Q,) sorted cloud of each query (default: a single cloud).
+        sizes: The size of each cloud, in place of ``batch``. Nothing is then read back from the
+            device (default: counted from ``batch``).
+        query_sizes: The number of queries in each cloud, in place of ``query_batch`` (default:
+            counted from it).
+        backend: ``"numba"``, ``"torch"``, ``"triton"`` or ``"torch_cluster"`` (default: ``"numba"``
+            on a CPU, and ``"torch"`` elsewhere).
     """
     layout = checked_layout(pos, batch, sizes)
     if query is None:

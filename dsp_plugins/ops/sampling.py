@@ -19,15 +19,18 @@ def farthest_point_sample(
     sizes: Sequence[int] | None = None,
     backend: str | None = None,
 ) -> Tensor:
-    """Picks ``min(num_samples, n)`` distinct points from each cloud of ``n``.
+    """Picks ``min(num_samples, n)`` distinct points from each cloud of ``n`` points.
 
-    The first is the farthest from the cloud's centroid, and each later one the farthest from
-    those before it. Ties go to the lower index; apart from them, point order does not matter.
+    The first is the farthest from the cloud's centroid, and each later one is the farthest from
+    those before it. Ties go to the lower index. Apart from ties, point order does not matter.
 
     Args:
-        pos: (P, 3) points.
-        num_samples: Points wanted from each cloud.
-        batch, sizes, backend: As for :func:`knn`.
+        pos: The (P, 3) points.
+        num_samples: The number of points wanted from each cloud.
+        batch: The (P,) sorted cloud of each point (default: a single cloud).
+        sizes: The size of each cloud, in place of ``batch``. Nothing is then read back from the
+            device (default: counted from ``batch``).
+        backend: The implementation, as for :func:`knn` (default: the device's own).
 
     Returns:
         Indices into ``pos``, cloud after cloud.

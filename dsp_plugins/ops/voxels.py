@@ -32,16 +32,23 @@ class Spheres:
 
 @dataclass(frozen=True)
 class VoxelGrid:
-    """Where points fall in their cloud's grid of r³ cells. Positions get no gradient from it.
+    """Where points fall in their cloud's grid of r³ voxels, as :func:`voxel_grid` returns it.
 
-    Cell features are packed like points, as (B · r³, C): cloud after cloud, and z fastest.
+    Voxel features are packed like points, as (B · r³, C): cloud after cloud, with z changing
+    fastest. Positions get no gradient through the grid.
 
-    Attributes:
-        resolution: r.
-        num_clouds: B.
-        coordinates: (P, 3) position of each point in cells, from 0 to r − 1.
-        batch: (P,) cloud of each point.
-        cell: (P,) row of each point's cell.
+    Args:
+        resolution: r, the number of voxels along each axis.
+        num_clouds: B, the number of clouds.
+        coordinates: The (P, 3) position of each point in voxels, from 0 to r − 1.
+        batch: The (P,) cloud of each point.
+        cell: The (P,) row of each point's voxel.
+
+    Example:
+        >>> grid = voxel_grid(torch.rand(100, 3), resolution=4)
+        >>> voxels = grid.voxelize(torch.randn(100, 16))
+        >>> voxels.shape, grid.devoxelize(voxels).shape
+        (torch.Size([64, 16]), torch.Size([100, 16]))
     """
 
     resolution: int
@@ -93,7 +100,15 @@ def voxel_grid(
     *,
     sizes: Sequence[int] | None = None,
 ) -> VoxelGrid:
-    """Lays ``resolution``³ cells over the cube around each cloud's bounding sphere."""
+    """Divides the cube around each cloud's bounding sphere into voxels.
+
+    Args:
+        pos: The (P, 3) points.
+        resolution: The number of voxels along each axis.
+        batch: The (P,) sorted cloud of each point (default: a single cloud).
+        sizes: The size of each cloud, in place of ``batch``. Nothing is then read back from the
+            device (default: counted from ``batch``).
+    """
     layout = checked_layout(pos, batch, sizes)
     check_xyz(pos)
     return VoxelGrid.of(pos, layout.batch, Spheres.around(pos, layout), resolution)

@@ -9,38 +9,38 @@ from torch.nn import functional as F
 from ..execution import runs_eagerly_on_cpu
 from ..precision import autocasts_on_cpu
 
-_WORTH_A_CONVOLUTION = 1 << 24  # Multiplications. Below it, setting one up costs more.
+_WORTH_A_CONVOLUTION = 1 << 24  # Below this many multiplications, its setup costs too much.
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``F.linear`` on (P, C) rows.
+    """Equals ``F.linear(x, weight, bias)`` for ``x`` of shape (P, C).
 
     On a CPU a large one runs as a 1×1 convolution: that goes to oneDNN, which on AMD processors
     is twice as fast as the MKL product behind ``F.linear``.
     """
-    if x.dtype == torch.float64:  # As from float64 positions, in a float32 layer.
+    if x.dtype == torch.float64:  # Float64 positions may reach a float32 layer.
         x = x.to(weight.dtype)
     if not runs_eagerly_on_cpu(x) or len(x) < 256 or not torch.backends.mkldnn.is_available():
         return F.linear(x, weight, bias)
     if autocasts_on_cpu():
         # oneDNN keeps a compiled product for each bfloat16 shape. With a new number of edges at
         # every step, those would fragment the heap without end, so row counts are rounded up.
-        spare = -len(x) % (1 << (len(x).bit_length() - 4))
+        padding = -len(x) % (1 << (len(x).bit_length() - 4))
         return (
-            F.linear(F.pad(x, (0, 0, 0, spare)), weight, bias)[: len(x)]
-            if spare
+            F.linear(F.pad(x, (0, 0, 0, padding)), weight, bias)[: len(x)]
+            if padding
             else F.linear(x, weight, bias)
         )
     if x.dtype != torch.float32 or len(x) * weight.numel() < _WORTH_A_CONVOLUTION:
         return F.linear(x, weight, bias)
-    return (_Product.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
+    return (_LinearByConvolution.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
 
 
-class _Product(torch.autograd.Function):
+class _LinearByConvolution(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _convolve(x, weight, bias).detach()  # No view, so that it may be changed in place.
+        return _convolve(x, weight, bias).detach()  # A view could not be changed in place.
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

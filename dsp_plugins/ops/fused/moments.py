@@ -8,11 +8,11 @@ from torch import Tensor
 from ..precision import at_least_float32, without_autocast
 from .linear import linear
 
-_BLOCK = 1 << 20  # Values centred at once, so that no copy of the whole input is made.
+_VALUES_PER_CHUNK = 1 << 20  # Centring in chunks avoids a copy of the whole input.
 
 
 def moments(x: Tensor) -> tuple[Tensor, Tensor]:
-    """The (C,) mean and biased (C, C) covariance of (P, C) ``x``, in at least float32."""
+    """Equals ``x.mean(0), x.T.cov(correction=0)``, computed in at least float32."""
     with without_autocast(x.device):
         return _Moments.apply(at_least_float32(x))
 
@@ -21,7 +21,7 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
         mean, scatter = x.mean(0), x.new_zeros(x.size(1), x.size(1))
-        for rows in x.split(max(1, _BLOCK // x.size(1)) if x.is_cpu else len(x)):
+        for rows in x.split(max(1, _VALUES_PER_CHUNK // x.size(1)) if x.is_cpu else len(x)):
             centred = rows - mean
             scatter.addmm_(centred.T, centred)
         ctx.save_for_backward(x, mean)
