@@ -40,7 +40,7 @@ def test_every_argument_is_documented_with_its_default(name):
         if type(parameter.default) in (bool, int, str):
             assert f"default: {parameter.default!r}".replace("'", '"') in entry, parameter.name
         elif parameter.default is not parameter.empty:
-            assert "default" in entry, parameter.name
+            assert "default" in entry.lower(), parameter.name
 
 
 @pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isclass(PUBLIC[name])])
