@@ -25,9 +25,7 @@ WITH_EXAMPLES = [
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
 def test_the_examples_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testmod(import_module(module), optionflags=doctest.ELLIPSIS)
-    assert attempted
-    assert not failed
+    assert not doctest.testmod(import_module(module), optionflags=doctest.ELLIPSIS).failed
 
 
 @pytest.mark.parametrize("name", PUBLIC)

@@ -26,8 +26,9 @@ class GridCells:
         pos: (cells, 3), the mean of each cell's points. It carries no gradient.
         layout: The number of cells in each cloud.
         grouping: The points of each cell, and the cell of each point.
-        keeps_points: Whether it is known that cell i holds point i and no other, for every i.
-        backend: The back end that the methods use.
+        keeps_points: Whether it is known that cell i holds point i and no other, for every i
+            (default: False).
+        backend: The back end that the methods use (default: the device's own).
 
     Example:
         >>> pos = torch.tensor([[2.5, 0, 0], [0.25, 0, 0], [0.75, 0, 0]])
@@ -105,7 +106,7 @@ def grid_subsample(
         cell_size: The edge of a cell, or its three edges along x, y and z. An edge may be infinite:
             ``(1, 1, math.inf)`` gives columns.
         batch: (P,) sorted cloud of each point. No cell joins two clouds (default: one cloud).
-        sizes: The size of each cloud, in place of ``batch``.
+        sizes: The size of each cloud, in place of ``batch`` (default: counted from ``batch``).
         backend: ``"numba"`` (a CPU's default), ``"torch"``, ``"triton"`` or ``"torch_cluster"``.
 
     Example:
