@@ -7,6 +7,8 @@ from mmengine.registry import MODELS
 from torch import Tensor
 
 from ..data import Preprocessing, Scene, read_points
+from ..data.coordinates import to_metres_with_z_up
+from ..data.scenes.checks import check_scene
 from ..errors import InputError
 from ..files import blaming
 from .stock_data import scene_points
@@ -46,9 +48,11 @@ class _ForScans(_Segmentor):
         fields = getattr(self, "dataset_meta", {}).get("preprocessing")
         if fields is None:
             raise InputError("Give init_model a checkpoint, which says how to prepare a scan.")
-        file = read_points(path)
+        file, trained = read_points(path), Preprocessing.from_plain(fields)
+        unit = "m" if file.states_unit else trained.unit
         with blaming(path):
-            scene = Scene.of(file.xyz, file.fields, Preprocessing.from_plain(fields))
+            scene = Scene.of(*to_metres_with_z_up(file.xyz, file.fields, unit, trained.up), trained)
+            check_scene(scene, trained)
             if len(scene) != len(file.xyz):
                 raise InputError("has points that cannot be labelled. Use dsp predict for it.")
         return scene_points(scene)

@@ -136,3 +136,5 @@ def test_a_users_subclass_trains_and_is_scored(tmp_path):
     trained.train()
     weights = {"load_from": str(tmp_path / "weights.safetensors")}
     assert runner_for(tmp_path, options | weights).test() == trained.val()
+    with pytest.raises(InputError, match=r"model.backbone.k is 5"):
+        runner_for(tmp_path, options | weights | {"model.backbone.k": 5}).test()

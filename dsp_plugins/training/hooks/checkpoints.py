@@ -10,7 +10,8 @@ from mmengine.dist import is_main_process
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import CheckpointHook, Hook
 
-from ...checkpoint import RECORD_KEY, Checkpoint, to_plain
+from ...checkpoint import RECORD_KEY, Checkpoint, read_contents, to_plain
+from ...checkpoint.storage import write_contents
 from ...data import Preprocessing
 from ...files import visible_files
 from ..loading import COMPONENTS_KEY, component_arguments
@@ -85,7 +86,8 @@ class SafeCheckpointHook(CheckpointHook):
         last = self.last_ckpt or runner.resumed_from
         if last and is_main_process():
             self.weights_path = Path(self.out_dir, WEIGHTS_NAME)
-            Checkpoint.load(last).save(self.weights_path)
+            contents = read_contents(last)
+            write_contents(self.weights_path, contents[RECORD_KEY], contents["state_dict"])
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
         with self._saving(runner):
