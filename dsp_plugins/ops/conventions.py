@@ -20,19 +20,19 @@ def first_in_ball(
     query: Tensor,
     query_layout: Layout,
     k: int,
-    radius: float,
-    min_radius: float = 0,
+    squared_radii: tuple[float, float],
     backend: str | None = None,
 ) -> Neighbours:
-    """Finds the first ``k`` rows of ``pos`` that are nearer than ``radius`` to each query.
+    """Finds the first ``k`` rows of ``pos`` in a ball around each query.
 
-    A point nearer than ``min_radius`` is left out, unless it coincides with the query. The two
-    layouts must have the same number of clouds.
+    A point counts if inner ≤ distance² < outer, for ``squared_radii = (inner, outer)``, or if it
+    coincides with the query. The caller squares the radii, since libraries round that differently.
+    The two layouts must have the same number of clouds.
     """
     dtype = torch.promote_types(at_least_float32(pos).dtype, query.dtype)
     pos, query = pos.detach().to(dtype), query.detach().to(dtype)
     find = kernels.select(backend, pos).first_in_ball
-    return Neighbours(*find(pos, layout.sizes, query, query_layout.sizes, k, radius, min_radius))
+    return Neighbours(*find(pos, layout.sizes, query, query_layout.sizes, k, *squared_radii))
 
 
 def sample_with_repeats(

@@ -24,7 +24,7 @@ def test_first_in_ball_agrees_with_a_scan_in_index_order(backend, seed):
     distance = (query[:, None] - pos).square().sum(2)
     inside = (distance == 0) | ((distance >= inner**2) & (distance < outer**2))
     inside &= query_layout.batch[:, None] == layout.batch
-    found = first_in_ball(pos, layout, query, query_layout, k, outer, inner, backend)
+    found = first_in_ball(pos, layout, query, query_layout, k, (inner**2, outer**2), backend)
     assert as_lists(found) == [row.nonzero()[:k, 0].tolist() for row in inside]
 
 

@@ -19,6 +19,7 @@ from dsp_plugins.ops.fused.linear import linear
 from dsp_plugins.ops.kernels import cpu
 from dsp_plugins.ops.kernels.cpu.fingerprint import fingerprint
 from dsp_plugins.ops.kernels.cpu.runtime import kernel, run_threaded
+from dsp_plugins.ops.kernels.cpu.weight_gradient import linear_gradients
 
 
 @pytest.fixture
@@ -75,9 +76,25 @@ def test_torch_sets_the_number_of_threads(set_threads, threads):
             everyone.wait(30)
         done.extend(range(start, stop))
 
-    run_threaded(share, 100, 10**9)
+    with ThreadPoolExecutor(1) as fresh:  # OpenCV may have let this thread's OpenMP use fewer.
+        fresh.submit(run_threaded, share, 100, 10**9).result()
     assert len(workers) == threads
     assert sorted(done) == list(range(100))
+
+
+def test_an_error_on_any_thread_reaches_the_caller(set_threads):
+    set_threads(2)
+    with pytest.raises(ZeroDivisionError):
+        run_threaded(lambda start, stop: 1 / (stop - 100), 100, 10**9)
+
+
+@pytest.mark.parametrize(
+    ("rows", "outputs", "inputs"), [(1, 8, 1), (300, 136, 47), (9000, 24, 3), (70, 5, 9)]
+)
+def test_linear_gradients(rows, outputs, inputs):
+    grad, x = torch.randn(rows, outputs).double(), torch.randn(rows, inputs).double()
+    with torch.no_grad():
+        torch.testing.assert_close(linear_gradients(grad, x), (grad.T @ x, grad.sum(0)))
 
 
 def test_kernels_compile_when_no_folder_can_be_written(monkeypatch):

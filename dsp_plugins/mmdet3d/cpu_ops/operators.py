@@ -51,9 +51,8 @@ def _ball_query(
     centres: Tensor, points: Tensor, index: Tensor, min_radius: float, max_radius: float, **_: int
 ) -> None:
     """Takes the first points in the ball, and pads with the first. An empty ball gives zeros."""
-    found = first_in_ball(
-        *_packed(points), *_packed(centres), index.size(2), max_radius, min_radius
-    )
+    inner, outer = torch.tensor([min_radius, max_radius], dtype=torch.float32).square().tolist()
+    found = first_in_ball(*_packed(points), *_packed(centres), index.size(2), (inner, outer))
     mask = found.mask.view_as(index)
     inside = (found.index.view_as(index) - _first_rows(points)) * mask
     index.copy_(inside.where(mask, inside[:, :, :1]))

@@ -12,7 +12,7 @@ from torch_geometric.nn import MessagePassing, aggr
 
 ModuleClass = TypeVar("ModuleClass", bound=type)
 
-_AGGREGATIONS = {"sum": aggr.SumAggregation, "max": aggr.MaxAggregation}
+_AGGREGATIONS = {"add": aggr.SumAggregation, "sum": aggr.SumAggregation, "max": aggr.MaxAggregation}
 # The exact classes that the fused forms know. A subclass may compute anything.
 _known_classes = {nn.GELU, nn.ModuleList, nn.SyncBatchNorm, *_AGGREGATIONS.values()}
 
@@ -28,13 +28,22 @@ def can_fuse(layer: nn.Module) -> bool:
 
     Pruning counts as a hook, and a parametrization as a change of class.
     """
-    has_global_hooks = (
-        torch_module._global_forward_pre_hooks
+    return _is_unmodified(layer)
+
+
+def is_observed(module: nn.Module) -> bool:
+    """Whether a hook, or a replaced ``forward``, would notice if ``module`` were not called."""
+    return bool(
+        module._forward_pre_hooks
+        or module._forward_hooks
+        or module._backward_pre_hooks
+        or module._backward_hooks
+        or "forward" in module.__dict__
+        or torch_module._global_forward_pre_hooks
         or torch_module._global_forward_hooks
         or torch_module._global_backward_pre_hooks
         or torch_module._global_backward_hooks
     )
-    return not has_global_hooks and _is_unmodified(layer)
 
 
 def needs_messages(conv: MessagePassing, original: type[MessagePassing]) -> bool:
@@ -55,14 +64,7 @@ def needs_messages(conv: MessagePassing, original: type[MessagePassing]) -> bool
 
 
 def _is_unmodified(module: nn.Module) -> bool:
-    if (
-        type(module) not in _known_classes
-        or module._forward_pre_hooks
-        or module._forward_hooks
-        or module._backward_pre_hooks
-        or module._backward_hooks
-        or "forward" in module.__dict__
-    ):
+    if type(module) not in _known_classes or is_observed(module):
         return False
     if isinstance(module, nn.BatchNorm1d):
         return module.affine and module.track_running_stats

@@ -31,7 +31,9 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             if padding
             else F.linear(x, weight, bias)
         )
-    if x.dtype != torch.float32 or len(x) * weight.numel() < _WORTH_A_CONVOLUTION:
+    # A product with few inputs costs about as much as one with 16.
+    work = len(x) * len(weight) * max(x.size(1), 16)
+    if x.dtype != torch.float32 or work < _WORTH_A_CONVOLUTION or not x.size(1):
         return F.linear(x, weight, bias)
     return (_LinearByConvolution.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
 
@@ -44,19 +46,22 @@ class _LinearByConvolution(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        from ..kernels.cpu.weight_gradient import linear_gradients  # A GPU needs no Numba.
+
         x, weight = ctx.saved_tensors
         for_x, for_weight, for_bias = ctx.needs_input_grad
         grad = grad.contiguous()
-        return (
-            linear(grad, weight.T) if for_x else None,
-            # Not by oneDNN, which waits for ever here if OpenMP grants it fewer threads than it
-            # asked for. conda-forge's OpenCV lets OpenMP do that.
-            grad.T @ x if for_weight else None,
-            grad.sum(0) if for_bias else None,
+        # oneDNN's weight gradient waits for ever if OpenMP grants it fewer threads than it asked
+        # for, and conda-forge's OpenCV lets OpenMP do that.
+        grad_weight, grad_bias = (
+            linear_gradients(grad, x) if for_weight or for_bias else (None, None)
         )
+        grad_x = linear(grad, weight.T) if for_x else None
+        return grad_x, grad_weight, grad_bias if for_bias else None
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     image = x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)
-    out = F.conv2d(image, weight[:, :, None, None], bias)
+    # On one thread, F.conv2d would go back to MKL.
+    out = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)
     return out.permute(0, 2, 3, 1).reshape(len(x), -1)

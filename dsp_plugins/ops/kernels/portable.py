@@ -35,11 +35,10 @@ def first_in_ball(
     query: Tensor,
     query_sizes: Sequence[int],
     k: int,
-    radius: float,
-    min_radius: float,
+    inner: float,
+    outer: float,
 ) -> tuple[Tensor, Tensor]:
-    """Finds the ``k`` lowest rows at a distance of 0, or of ``min_radius`` to below ``radius``."""
-    inner, outer = (pos.new_full((), each).square() for each in (min_radius, radius))
+    """Finds the ``k`` lowest rows whose squared distance is 0, or in [``inner``, ``outer``)."""
 
     def is_outside(a: Tensor, b: Tensor) -> Tensor:
         distance = squared_distance(a, b)

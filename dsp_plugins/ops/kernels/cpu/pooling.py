@@ -11,7 +11,7 @@ from ....errors import InputError
 from ...fused.linear import linear
 from ...precision import at_least_float32, without_autocast
 from .runtime import as_array, kernel, operator, run_threaded
-from .simd import WIDTH, load, multiply_add, select, splat, store
+from .simd import WIDTH, load, multiply_add, select, splat, store, stream
 
 _ROWS_AT_ONCE = 8  # A running maximum stays in registers for this many rows.
 _PRODUCT_BLOCK = 1 << 21  # This many values of a product are held at once, to stay in the cache.
@@ -77,16 +77,14 @@ def max_forward(x: Tensor, weight: Tensor | None, ptr: Tensor) -> tuple[Tensor, 
     if bounds[0] != 0 or bounds[-1] != len(x) or (np.diff(bounds) < 0).any():
         raise InputError(f"ptr must rise from 0 to the number of rows, {len(x)}.")
     peak, winner = _outputs(x, weight, ptr)
-    outputs = (bounds, peak.numpy(), winner.numpy())
-    if weight is None:
-        run_threaded(_update_maxima, len(peak), x.numel(), as_array(x), 0, *outputs)
-        return peak, winner
-    step = max(1, _PRODUCT_BLOCK // len(weight))
+    peaks, winners = peak.numpy(), winner.numpy()
+    step = max(1, len(x) if weight is None else _PRODUCT_BLOCK // len(weight))
     for first in range(0, len(x), step):
         rows = x[first : first + step].detach()
-        product = linear(rows, weight.detach())
-        segments = np.searchsorted(bounds, [first + 1, first + len(rows)])
-        _update_maxima(segments[0] - 1, segments[1], as_array(product), first, *outputs)
+        block = as_array(rows if weight is None else linear(rows, weight.detach()))
+        after, end = np.searchsorted(bounds, [first + 1, first + len(rows)])
+        outputs = bounds[after - 1 :], peaks[after - 1 :], winners[after - 1 :]
+        run_threaded(_update_maxima, int(end - after) + 1, 4 * block.size, block, first, *outputs)
     return peak, winner
 
 
@@ -123,7 +121,7 @@ def _update_maxima(
                 best = splat(peak, -np.inf) if begin == ptr[s] else load(peak, at, rest)
                 place = load(winner, at, rest)
                 for row in range(begin, min(begin + _ROWS_AT_ONCE, end)):
-                    value = load(block, (row - first) * channels + c, rest)
+                    value = stream(block, (row - first) * channels + c, rest)
                     holds = (value <= best) | ~(best == best)  # A NaN stays the maximum.
                     best = select(holds, best, value)
                     place = select(holds, place, splat(winner, row - ptr[s]))

@@ -1,9 +1,6 @@
 """Compiles kernels, runs them on threads, and registers them as torch operators."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numba
@@ -14,6 +11,7 @@ from torch import Tensor
 from ....errors import InputError
 from ...precision import at_least_float32
 from .fingerprint import fingerprint
+from .threads import run_on_threads
 
 _MIN_WORK_PER_THREAD = 1 << 21  # Fewer operations than this do not repay waking a thread.
 
@@ -79,12 +77,7 @@ def run_threaded(
         for start in starts:
             function(start, min(start + step, count), *args)
 
-    pool = _pool(os.getpid(), torch.get_num_threads() - 1)
-    helpers = [pool.submit(run_chunks) for _ in range(threads - 1)]
-    run_chunks()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    run_on_threads(run_chunks, threads)
 
 
 def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> None:
@@ -100,9 +93,3 @@ def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> 
 def as_array(x: Tensor) -> np.ndarray:
     """Returns ``x`` as a contiguous array of a type that Numba supports, copied only if need be."""
     return (at_least_float32(x) if x.is_floating_point() else x).detach().contiguous().numpy()
-
-
-@cache
-def _pool(process_id: int, size: int) -> ThreadPoolExecutor:
-    """Each process gets its own pool, since threads do not survive a fork."""
-    return ThreadPoolExecutor(size, thread_name_prefix="dsp_plugins")

@@ -18,9 +18,7 @@ from .tree import Forest, grow_forest, squared_gap
 _MAX_DEPTH = 64
 # The row in an empty slot. It loses every tie, so that a ball includes its boundary.
 _NO_ROW = np.iinfo(np.int32).max
-_ARGUMENTS = (
-    "Tensor pos, SymInt[] sizes, Tensor query, SymInt[] query_sizes, SymInt k, float radius"
-)
+_ARGUMENTS = "Tensor pos, SymInt[] sizes, Tensor query, SymInt[] query_sizes, SymInt k"
 
 
 def _outputs(
@@ -30,7 +28,7 @@ def _outputs(
     return query.new_empty(shape, dtype=torch.long), query.new_empty(shape, dtype=torch.bool)
 
 
-@operator(f"({_ARGUMENTS}) -> (Tensor, Tensor)", _outputs)
+@operator(f"({_ARGUMENTS}, float radius) -> (Tensor, Tensor)", _outputs)
 def search(
     pos: Tensor,
     sizes: Sequence[int],
@@ -40,22 +38,23 @@ def search(
     radius: float,
 ) -> tuple[Tensor, Tensor]:
     index, mask = _outputs(pos, sizes, query, query_sizes, k)
-    _fill_slots(pos, sizes, query, query_sizes, (0, radius), False, index, mask)
+    limit = float(pos.new_full((), radius).square())
+    _fill_slots(pos, sizes, query, query_sizes, (0, limit), False, index, mask)
     return index, mask
 
 
-@operator(f"({_ARGUMENTS}, float min_radius) -> (Tensor, Tensor)", _outputs)
+@operator(f"({_ARGUMENTS}, float inner, float outer) -> (Tensor, Tensor)", _outputs)
 def first_in_ball(
     pos: Tensor,
     sizes: Sequence[int],
     query: Tensor,
     query_sizes: Sequence[int],
     k: int,
-    radius: float,
-    min_radius: float,
+    inner: float,
+    outer: float,
 ) -> tuple[Tensor, Tensor]:
     index, mask = _outputs(pos, sizes, query, query_sizes, k)
-    _fill_slots(pos, sizes, query, query_sizes, (min_radius, radius), True, index, mask)
+    _fill_slots(pos, sizes, query, query_sizes, (inner, outer), True, index, mask)
     return index, mask
 
 
@@ -64,7 +63,7 @@ def _fill_slots(
     sizes: Sequence[int],
     query: Tensor,
     query_sizes: Sequence[int],
-    radii: tuple[float, float],
+    squared_radii: tuple[float, float],
     by_row: bool,
     index: Tensor,
     mask: Tensor,
@@ -74,7 +73,7 @@ def _fill_slots(
     forest = groups = grow_forest(points, sizes, WIDTH)
     if not query.is_set_to(pos) or query_sizes != sizes:
         groups = grow_forest(as_array(query), query_sizes, WIDTH)
-    limits = as_array(pos.new_tensor(radii).square())
+    limits = np.array(squared_radii, points.dtype)
     work = 100 * index.size(1) * query.numel()
     outputs = index.numpy(), mask.numpy()
     run_threaded(_search, len(groups.low), work, forest, groups, limits, by_row, *outputs)

@@ -14,7 +14,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .runtime import kernel
+
 WIDTH = 16
+_READ_AHEAD = 2048  # In values. The processor's own prefetching stops at the end of each page.
 _INT32 = ir.IntType(32)
 _MASK = ir.VectorType(ir.IntType(1), WIDTH)
 
@@ -78,6 +81,28 @@ def store(typing: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
                 _llvm(builder, "masked.store", ir.VoidType(), [args[3], *where], ".p0")
 
     return types.void(array, types.intp, types.intp, Lanes(array.dtype)), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Starts to load the value at ``offset`` into the cache. It may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(
+            function, [address, _INT32(0), _INT32(2), _INT32(1)]
+        )  # Data, to read, into L2.
+
+    return types.void(array, types.intp), emit
+
+
+@kernel(inline="always")
+def stream(array: Any, offset: int, count: int) -> Any:
+    """A ``load`` for a pass over a large array, which also prefetches what the pass reads later."""
+    prefetch(array, offset + _READ_AHEAD)
+    return load(array, offset, count)
 
 
 @intrinsic
@@ -166,6 +191,7 @@ total = _across_lanes(ir.IRBuilder.fadd)
 _define_operator(operator.add, _lanewise(ir.IRBuilder.fadd))
 _define_operator(operator.sub, _lanewise(ir.IRBuilder.fsub))
 _define_operator(operator.mul, _lanewise(ir.IRBuilder.fmul))
+_define_operator(operator.truediv, _lanewise(ir.IRBuilder.fdiv))
 _define_operator(operator.lt, _comparison("<"))
 _define_operator(operator.le, _comparison("<="))
 _define_operator(operator.eq, _comparison("=="))

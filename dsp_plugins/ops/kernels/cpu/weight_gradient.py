@@ -1,0 +1,87 @@
+"""The gradients of a linear map's weight and bias, for many rows.
+
+torch sends ``grad.T @ x`` to MKL, which leaves the 512-bit vectors of AMD processors unused.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .runtime import as_array, kernel, run_threaded
+from .simd import WIDTH, load, multiply_add, prefetch, splat, store
+
+# A tile of 8 × 32 sums takes 16 vector registers, so narrower vectors could not hold it.
+_HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_TILE_OUTPUTS, _TILE_INPUTS = 8, 2 * WIDTH
+_ROWS_IN_CACHE = 64
+_OUTPUTS_PER_JOB = 128
+_ROWS_PER_PART, _MAX_PARTS = 4096, 16
+
+
+def linear_gradients(grad: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Equals ``(grad.T @ x, grad.sum(0))``."""
+    outputs, inputs = grad.size(1), x.size(1)
+    if torch.is_grad_enabled() or not _HAS_WIDE_VECTORS or outputs % _TILE_OUTPUTS:
+        return grad.T @ x, grad.sum(0)
+    # The rows are summed in parts that do not depend on the thread count, nor does the rounding.
+    parts = min(-(-len(x) // _ROWS_PER_PART), _MAX_PARTS)
+    weight, bias = x.new_zeros(parts, outputs, inputs), x.new_zeros(parts, outputs)
+    jobs = parts * -(-outputs // _OUTPUTS_PER_JOB)
+    run_threaded(
+        _sum_products, jobs, grad.numel() * inputs, *map(as_array, (grad, x, weight, bias))
+    )
+    return weight.sum(0), bias.sum(0)
+
+
+@kernel()
+def _sum_products(
+    start: int, stop: int, grad: np.ndarray, x: np.ndarray, weight: np.ndarray, bias: np.ndarray
+) -> None:
+    parts, outputs, inputs = weight.shape
+    for job in range(start, stop):
+        part, first_output = job % parts, job // parts * _OUTPUTS_PER_JOB
+        last_output = min(first_output + _OUTPUTS_PER_JOB, outputs)
+        last_row = len(x) * (part + 1) // parts
+        for begin in range(len(x) * part // parts, last_row, _ROWS_IN_CACHE):
+            end = min(begin + _ROWS_IN_CACHE, last_row)
+            for o in range(first_output, last_output, WIDTH):
+                total, rest = splat(x, 0), last_output - o
+                for row in range(begin, end):
+                    total = total + load(grad, row * outputs + o, rest)
+                store(bias, part * outputs + o, rest, total + load(bias, part * outputs + o, rest))
+            for i in range(0, inputs, _TILE_INPUTS):
+                for o in range(first_output, last_output, _TILE_OUTPUTS):
+                    _add_tile(grad, x, begin, end, o, i, weight, (part * outputs + o) * inputs + i)
+
+
+@kernel(inline="always")
+def _add_tile(
+    grad: np.ndarray, x: np.ndarray, begin: int, end: int, o: int, i: int, out: np.ndarray, at: int
+) -> None:
+    """Adds ``grad[begin:end, o : o + 8].T @ x[begin:end, i : i + 32]`` to ``out``, from ``at``."""
+    inputs, rest = x.shape[1], x.shape[1] - i
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(x, 0), splat(x, 0))
+    for row in range(begin, end):
+        pair = load(x, row * inputs + i, rest), load(x, row * inputs + i + WIDTH, rest - WIDTH)
+        prefetch(grad, (row + _ROWS_IN_CACHE) * grad.shape[1] + o)
+        prefetch(x, (row + _ROWS_IN_CACHE) * inputs + i + 2 * o % _TILE_INPUTS)
+        r = np.uint64(row)
+        s0 = _add_scaled(s0, splat(x, grad[r, np.uint64(o)]), pair)
+        s1 = _add_scaled(s1, splat(x, grad[r, np.uint64(o + 1)]), pair)
+        s2 = _add_scaled(s2, splat(x, grad[r, np.uint64(o + 2)]), pair)
+        s3 = _add_scaled(s3, splat(x, grad[r, np.uint64(o + 3)]), pair)
+        s4 = _add_scaled(s4, splat(x, grad[r, np.uint64(o + 4)]), pair)
+        s5 = _add_scaled(s5, splat(x, grad[r, np.uint64(o + 5)]), pair)
+        s6 = _add_scaled(s6, splat(x, grad[r, np.uint64(o + 6)]), pair)
+        s7 = _add_scaled(s7, splat(x, grad[r, np.uint64(o + 7)]), pair)
+    for low, high in (s0, s1, s2, s3, s4, s5, s6, s7):
+        store(out, at, rest, load(out, at, rest) + low)
+        store(out, at + WIDTH, rest - WIDTH, load(out, at + WIDTH, rest - WIDTH) + high)
+        at += inputs
+
+
+@kernel()
+def _add_scaled(sums: tuple, scale: Any, pair: tuple) -> tuple:
+    return multiply_add(scale, pair[0], sums[0]), multiply_add(scale, pair[1], sums[1])
