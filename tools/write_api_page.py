@@ -13,6 +13,7 @@ MODULES = {
     "dsp_plugins.nn": None,
     "dsp_plugins.models": None,
     "dsp_plugins.ops": None,
+    "dsp_plugins.pyg": None,
     "dsp_plugins.data": None,
     "dsp_plugins.data.transforms": None,
     "dsp_plugins.checkpoint": "Checkpoint",
