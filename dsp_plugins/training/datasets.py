@@ -1,9 +1,11 @@
 """Registers our data sets and transforms with mmengine, under their own names."""
 
 from collections.abc import Callable, Sequence
+from pydoc import locate
 from typing import Any
 
 from mmengine.registry import DATASETS, TRANSFORMS
+from torch_geometric.transforms import Compose
 
 from .. import data
 from ..data import transforms
@@ -33,6 +35,28 @@ def _hold_out(dataset: dict, **arguments: Any) -> PointDataset:
     if not isinstance(built, PointDataset):
         raise InputError(f"Only our own data sets can be held out from, not {dataset['type']}.")
     return data.hold_out(built, **arguments)
+
+
+@DATASETS.register_module("FromPyG")
+def _from_pyg(dataset: dict, pipeline: Sequence[dict] = (), **arguments: Any) -> PointDataset:
+    from ..pyg import from_pyg
+
+    steps = [TRANSFORMS.build(step) for step in pipeline]
+    return from_pyg(_build_pyg(dataset, "datasets"), pipeline=steps, **arguments)
+
+
+def _build_pyg(config: dict, module: str) -> Any:
+    """Builds a class of ``torch_geometric.<module>``, or one that is named by its import path."""
+    arguments = dict(config)
+    kind = arguments.pop("type")
+    for name in {"transform", "pre_transform"} & arguments.keys():
+        steps = arguments[name] or ()
+        steps = [steps] if isinstance(steps, dict) else steps
+        arguments[name] = Compose([_build_pyg(step, "transforms") for step in steps])
+    build = locate(kind if "." in kind else f"torch_geometric.{module}.{kind}")
+    if not callable(build):
+        raise InputError(f"{kind} is neither in torch_geometric.{module} nor an import path.")
+    return build(**arguments)
 
 
 for _dataset in (

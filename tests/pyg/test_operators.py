@@ -35,7 +35,7 @@ def k_smallest(distance, k):
     return [row.argsort(stable=True)[: min(k, row.isfinite().sum())].tolist() for row in distance]
 
 
-@pytest.mark.parametrize("name", pyg.__all__)
+@pytest.mark.parametrize("name", [name for name in pyg.__all__ if name != "from_pyg"])
 def test_signatures_are_pygs(name):
     ours, theirs = (
         [(each.name, each.default) for each in inspect.signature(function).parameters.values()]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import Dataset
 from torch_geometric.data import Data
 
@@ -13,6 +14,7 @@ from ...errors import InputError
 from ..io import field_name
 from ..preprocessing import Preprocessing
 from ..sample import Sample
+from ..scenes.scene import Scene
 from ..transforms import Transform
 
 
@@ -44,7 +46,10 @@ class PointDataset(Dataset[Sample]):
         """Scales the features as they were scaled in training, for scoring a checkpoint."""
 
     def as_pyg(self) -> Dataset[Data]:
-        """The samples as ``Data(x, pos, y, category)``, for PyG's loaders."""
+        """Returns the samples as ``Data(x, pos, y, category)``, for PyG's loaders.
+
+        A whole scene is measured from its lowest corner, whose position is its (1, 3) ``origin``.
+        """
         return _AsData(self)
 
     def load(self, index: int) -> Sample:
@@ -70,8 +75,21 @@ class _AsData(Dataset[Data]):
 
     def __getitem__(self, index: int) -> Data:
         sample = self.samples[index]
+        if isinstance(sample, Scene):
+            return _whole_scene(sample)
         x = sample.x if sample.x.size(1) else None
         return Data(x=x, pos=sample.pos, y=sample.label.reshape(-1), category=sample.category)
+
+
+def _whole_scene(scene: Scene) -> Data:
+    """It has the same features as the blocks or crops that are cut from it."""
+    points = scene.block(np.arange(len(scene)), np.zeros(2))
+    x = points.x
+    if scene.preprocessing.cell_size:
+        present = [not feature.is_missing for feature in scene.features.values()]
+        x = torch.cat([x, x.new_tensor(present).expand(len(x), -1)], 1)
+    pos, origin = torch.tensor(scene.xyz, dtype=x.dtype), torch.tensor(scene.origin[None])
+    return Data(x=x if x.size(1) else None, pos=pos, y=points.label, origin=origin)
 
 
 def missing_dataset(name: str, root: Path, layouts: Sequence[str]) -> InputError:
