@@ -27,6 +27,7 @@ bench: .venv/.installed
 # The peers that only the other stacks have: mmdet3d, and torch-cluster.
 bench-mmdet3d: .venv-mmdet3d/.installed .venv-classic/.installed
 	.venv-mmdet3d/bin/python -m benchmarks openmmlab
+	.venv-classic/bin/python -m benchmarks pyg
 	.venv-classic/bin/python -m pip install pykdtree fpsample==0.3.3 "numpy<2"
 	.venv-classic/bin/python -m benchmarks operators --match 'kNN, (32|16) '
 

@@ -15,24 +15,39 @@ from .timing import Case
 def cases() -> Iterator[Case]:
     if not torch.cuda.is_available():
         raise SystemExit("These benchmarks need a GPU.")
-    blocks = inputs.blocks(16)[..., :3].contiguous()
-    for dense, k, count in (
-        (inputs.shapes(32, 1024), 8, 512),
-        (inputs.shapes(16, 2048), 30, 512),
-        (blocks, 32, 1024),
+    for count, points, k, samples in (
+        (32, 1024, 8, 512),
+        (16, 2048, 30, 512),
+        (16, 4096, 32, 1024),
     ):
-        pos, sizes = dense.flatten(0, 1), [dense.size(1)] * len(dense)
-        name = f"{len(dense)} × {dense.size(1):,}"
-        search = partial(knn, pos, k, sizes=sizes, backend="triton")
-        yield Case(
-            f"kNN, {name}, k {k}", search, {"cdist": partial(plain.nearest, dense, dense, k)}
-        )
+        name = f"{count} × {points:,}"
+        yield Case(f"kNN, {name}, k {k}", partial(search, count, points, k))
+        yield Case(f"FPS, {name} → {samples:,}", partial(sample, count, points, samples))
 
-        peers = {"plain": partial(plain.farthest_points, dense, count)}
-        if find_spec("torch_fps"):
-            import torch_fps
 
-            valid = torch.ones_like(dense[..., 0], dtype=torch.bool)
-            peers["torch-fps"] = partial(torch_fps.farthest_point_sampling, dense, valid, count)
-        sample = partial(farthest_point_sample, pos, count, sizes=sizes, backend="triton")
-        yield Case(f"FPS, {name} → {count:,}", sample, peers)
+def search(count, points, k):
+    dense, pos, options = _clouds(count, points)
+    return {
+        "ours": partial(knn, pos, k, **options),
+        "cdist": partial(plain.nearest, dense, dense, k),
+    }
+
+
+def sample(count, points, samples):
+    dense, pos, options = _clouds(count, points)
+    contenders = {
+        "ours": partial(farthest_point_sample, pos, samples, **options),
+        "plain": partial(plain.farthest_points, dense, samples),
+    }
+    if find_spec("torch_fps"):
+        import torch_fps
+
+        valid = torch.ones_like(dense[..., 0], dtype=torch.bool)
+        contenders["torch-fps"] = partial(torch_fps.farthest_point_sampling, dense, valid, samples)
+    return contenders
+
+
+def _clouds(count, points):
+    load = inputs.blocks if points > 2048 else inputs.shapes
+    dense = load(count, points)[..., :3].contiguous()
+    return dense, dense.flatten(0, 1), {"sizes": [dense.size(1)] * len(dense), "backend": "triton"}

@@ -1,45 +1,39 @@
-"""Our networks alone: ten times the points, ragged batches, bfloat16, and the products' floor."""
+"""Our networks alone: ten times the points, ragged batches, and bfloat16."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
-
-from dsp_plugins.ops.fused.linear import linear
 
 from . import inputs
-from .networks import NETWORKS, forward, step
-from .timing import Case, seconds
+from .networks import NETWORKS, network_and_clouds
+from .timing import Case
+from .work import forward, step
+
+BATCHES = {
+    "1 cloud": lambda dense: dense[:1],
+    "10 clouds": lambda dense: dense,
+    "10 ragged clouds, 5/8 of the points": inputs.ragged,
+    "the 10 as one cloud": lambda dense: [dense.flatten(0, 1)],
+}
 
 
 def cases() -> Iterator[Case]:
-    rate = _best_flops_per_second()
-    for name, (build, load, _, _) in NETWORKS.items():
-        network = build()
-        dense = load(10)
-        one, ten = _call(network, dense[:1]), _call(network, dense)
-        parameters = sum(parameter.numel() for parameter in network.parameters())
-        floor = 1e3 * _flops(network, dense[:1]) / rate
-        yield Case(
-            f"{name}, 1 cloud ({parameters:,} parameters, floor {floor:.1f} ms)",
-            forward(network, one),
-            {},
-        )
-        yield Case(f"{name}, 10 clouds", forward(network, ten), {})
-        yield Case(
-            f"{name}, 10 ragged clouds, 5/8 of the points",
-            forward(network, _call(network, inputs.ragged(dense))),
-            {},
-        )
-        yield Case(
-            f"{name}, the 10 as one cloud",
-            forward(network, _call(network, [dense.flatten(0, 1)])),
-            {},
-        )
-        few = _call(network, dense[:4])
-        mixed = step(network, torch.autocast("cpu")(few))
-        yield Case(f"{name}, step on 4 in bfloat16", mixed, {"float32": step(network, few)})
+    for name in NETWORKS:
+        for batch in BATCHES:
+            yield Case(f"{name}, {batch}", partial(_forward, name, batch))
+        yield Case(f"{name}, step on 4 in bfloat16", partial(_mixed_precision, name))
+
+
+def _forward(name, batch):
+    network, dense = network_and_clouds(name, 10)
+    return {"ours": forward(network, _call(network, BATCHES[batch](dense)))}
+
+
+def _mixed_precision(name):
+    network, dense = network_and_clouds(name, 4)
+    run = _call(network, dense)
+    return {"ours": step(network, torch.autocast("cpu")(run)), "float32": step(network, run)}
 
 
 def _call(network, clouds):
@@ -49,15 +43,3 @@ def _call(network, clouds):
     return partial(
         network, rows[:, 3:], rows[:, :3], category=category, sizes=[len(c) for c in clouds]
     )
-
-
-def _flops(network, clouds) -> int:
-    """Of the dense products that torch runs."""
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        _call(network.eval(), clouds)()
-    return counter.get_total_flops()
-
-
-def _best_flops_per_second() -> float:
-    x, weight = torch.randn(8192, 512), torch.randn(256, 512)
-    return 2 * len(x) * weight.numel() / min(seconds(lambda: linear(x, weight)) for _ in range(30))

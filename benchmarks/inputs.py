@@ -11,10 +11,12 @@ from dsp_plugins.data import S3DIS, GeneratedRooms, GeneratedShapes, ModelNet, S
 
 ROOT = Path(os.environ["DSP_DATA"]) if os.environ.get("DSP_DATA") else None
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+TINY = False  # Whether to give a few points, whatever is asked for, only to check the code.
 
 
 def shapes(count: int, points: int) -> torch.Tensor:
     """(B, N, 3) objects in the unit ball."""
+    count, points = _limited(count, points)
     if ROOT is None:
         dataset = GeneratedShapes(num_points=points)
     elif points <= 1024:
@@ -34,6 +36,7 @@ def _rooms():
 
 def blocks(count: int, points: int = 4096) -> torch.Tensor:
     """(B, N, 9) blocks of rooms."""
+    count, points = _limited(count, points)
     torch.manual_seed(0)
     full = []
     while len(full) < count:
@@ -46,12 +49,17 @@ def blocks(count: int, points: int = 4096) -> torch.Tensor:
 
 def floor(points: int) -> np.ndarray:
     """(N, 3) points of rooms that are laid side by side, each in random order."""
+    points = min(points, 5000) if TINY else points
     rng, scenes, parts = np.random.default_rng(0), _rooms().scenes, []
     side = int(np.ceil(np.sqrt(points / 40_000)))
     while sum(map(len, parts)) < points:
         xyz = rng.permutation(scenes[len(parts) % len(scenes)].xyz)
         parts.append(xyz + np.float32([*divmod(len(parts), side), 0]) * 7)
     return np.concatenate(parts)[:points]
+
+
+def _limited(count: int, points: int) -> tuple[int, int]:
+    return (min(count, 2), min(points, 160)) if TINY else (count, points)
 
 
 def ragged(dense: torch.Tensor) -> list[torch.Tensor]:

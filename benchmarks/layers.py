@@ -1,4 +1,4 @@
-"""Each layer by its fused path, against its plain form and its own ``edge_index`` path."""
+"""Each layer against its plain form: when it finds its own neighbours, and on an ``edge_index``."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,8 +9,8 @@ from dsp_plugins import nn
 from dsp_plugins.ops import knn
 
 from . import inputs, plain
-from .networks import forward, step
 from .timing import Case
+from .work import forward, step
 
 
 def plain_paconv(conv, x, pos):
@@ -41,16 +41,22 @@ LAYERS = {
 
 
 def cases() -> Iterator[Case]:
-    dense = inputs.shapes(4, 900)
-    (pos, batch), x = inputs.packed(dense), torch.randn(4, 900, 64, device=inputs.DEVICE)
-    for name, (build, plain_form) in LAYERS.items():
-        layer = build().to(inputs.DEVICE)
-        points = (batch,) if name == "DPCTConv" else (pos, batch)
-        fused = partial(layer, x.flatten(0, 1), *points)
+    for name in LAYERS:
         for mode in (forward, step):
-            peer = {"plain": mode(layer, partial(plain_form, layer, x, dense))}
-            yield Case(f"{name}, 4 × 900, fused, {mode.__name__}", mode(layer, fused), peer)
-        k = getattr(getattr(layer, "conv", layer), "k", None)
-        by_edges = forward(layer, partial(fused, knn(pos, k or 16, batch).edge_index()))
-        peer = {"plain": forward(layer, partial(plain_form, layer, x, dense))} if k else {}
-        yield Case(f"{name}, 4 × 900, edge_index, forward", by_edges, peer)
+            yield Case(f"{name}, 4 × 900, {mode.__name__}", partial(compare, name, mode))
+        by_edges = partial(compare, name, forward, by_edges=True)
+        yield Case(f"{name}, 4 × 900, forward on an `edge_index`", by_edges)
+
+
+def compare(name, mode, by_edges=False):
+    (build, plain_form), dense = LAYERS[name], inputs.shapes(4, 900)
+    (pos, batch), x = inputs.packed(dense), torch.randn(*dense.shape[:2], 64, device=dense.device)
+    layer = build().to(inputs.DEVICE)
+    k = getattr(getattr(layer, "conv", layer), "k", None)
+    points = (pos, batch) if k else (batch,)
+    graph = [knn(pos, k or 16, batch).edge_index()] if by_edges else []
+    forms = {"ours": partial(layer, x.flatten(0, 1), *points, *graph)}
+    if k or not by_edges:  # The plain DPCTConv takes no graph.
+        forms["plain"] = partial(plain_form, layer, x, dense)
+        forms["compiled"] = partial(torch.compile(plain_form), layer, x, dense)
+    return {label: mode(layer, run) for label, run in forms.items()}

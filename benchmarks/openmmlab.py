@@ -5,46 +5,80 @@ from functools import partial
 
 import numpy as np
 import torch
-from mmdet3d.models.layers import PAConv as TheirPAConv
 from mmdet3d.models.segmentors import EncoderDecoder3D
-from mmengine.registry import MODELS
+from mmdet3d.registry import MODELS
+from mmengine.hub import get_config
+from mmengine.registry import init_default_scope
 
-import dsp_plugins.mmdet3d  # noqa: F401
-from dsp_plugins import models
+import dsp_plugins.mmdet3d.cpu_ops  # noqa: F401
 from dsp_plugins.data import Preprocessing, Scene
 from dsp_plugins.inference.tiling import tiles, window_corners
-from dsp_plugins.nn import PAConv
 
-from . import inputs, plain
-from .networks import NETWORKS, forward, step
+from . import inputs
+from .networks import NETWORKS, network_and_clouds
 from .timing import Case
+from .work import forward, step
+
+HOST_ONLY = {"in_channels": 9, "resolutions": (), "heads": ()}  # With no global branches.
+# Each stock config, and our backbone and head of the same kind and widths.
+HOSTS = {
+    "PointNet++": (
+        "pointnet2/pointnet2_ssg_2xb16-cosine-50e_s3dis-seg.py",
+        {"type": "DualScalePointNet2", "local_op": "mlp"},
+        {},
+    ),
+    "PAConv": (
+        "paconv/paconv_ssg-cuda_8xb8-cosine-200e_s3dis-seg.py",
+        {"type": "DualScalePointNet2", "local_op": "paconv"},
+        {},
+    ),
+    # The stock DGCNN has five linear maps on edges, in three layers. Ours has a layer for each.
+    "DGCNN": (
+        "dgcnn/dgcnn_4xb32-cosine-100e_s3dis-seg_test-area5.py",
+        {"type": "DualScaleDGCNN", "local_op": "edgeconv", "k": 20, "channels": (64,) * 5},
+        {"up_channels": (), "channels": (512, 256), "dropout": (0, 0.5)},
+    ),
+}
 
 
 def cases() -> Iterator[Case]:
-    yield from paconv()
-    yield tiling()
+    init_default_scope("mmdet3d")
+    for name in HOSTS:
+        for mode in (forward, step):
+            title = f"{name}, 4 × 4,096, {mode.__name__}"
+            yield Case(title, partial(segmenters, name, mode), weigh=mode is step)
+    yield Case("Tiling 1,000,000 points over 20 m × 20 m", tiling)
     for name in list(NETWORKS)[:4]:  # One for each backbone.
-        yield from dense(name)
+        title = f"{name}'s backbone through mmdet3d's interface, 4 clouds, step"
+        yield Case(title, partial(dense, name))
 
 
-def paconv() -> Iterator[Case]:
-    """Theirs is handed its neighbours, since it cannot find them on a CPU. Ours also searches."""
-    pos, x = inputs.shapes(4, 1024), torch.randn(4, 1024, 32)
-    index = plain.nearest(pos, pos, 32).indices
-    grouped = [plain.gather(values, index).permute(0, 3, 1, 2).contiguous() for values in (x, pos)]
-    theirs = TheirPAConv(32, 64, 16, scorenet_cfg={
-        "mlp_channels": [8, 16, 16], "score_norm": "softmax", "temp_factor": 1.0, "last_bn": False,
-    })  # fmt: skip
-    ours = PAConv(32, 64, variant="pointnet2")
-    for mode in (forward, step):
-        yield Case(
-            f"PAConv, 4 × 1,024 × 32, 32→64, M 16, {mode.__name__}",
-            mode(ours, lambda: ours(x.flatten(0, 1), pos.flatten(0, 1), sizes=[1024] * 4)),
-            {"mmdet3d": mode(theirs, lambda: theirs(grouped)[0].max(3).values.mT)},
-        )
+def segmenters(name, mode):
+    """The stock network runs on our CPU operators, since mmcv has none."""
+    config, backbone, head = HOSTS[name]
+    cfg, points = get_config(f"mmdet3d::{config}").model, inputs.blocks(4)
+    stock = MODELS.build(cfg)
+    cfg.backbone = backbone | HOST_ONLY
+    widths = MODELS.build(cfg.backbone).level_channels
+    cfg.decode_head = {
+        "type": "PointSegmentationHead",
+        "in_channels": widths,
+        "num_classes": 13,
+    } | head
+    cfg.pop("loss_regularization", None)
+    ours = MODELS.build(cfg)
+
+    def logits(model):
+        return model.decode_head(model.backbone(points)).mT
+
+    return {
+        "ours": mode(ours, partial(logits, ours)),
+        "mmdet3d": mode(stock, partial(logits, stock)),
+        "compiled": mode(stock, partial(torch.compile(logits), stock)),
+    }
 
 
-def tiling() -> Case:
+def tiling():
     xyz = inputs.floor(10**6)
     xyz[:, :2] *= 20 / xyz[:, :2].max(0)
     color = np.random.default_rng(0).random((len(xyz), 3), np.float32)
@@ -58,21 +92,18 @@ def tiling() -> Case:
         torch.from_numpy(np.hstack([xyz, color])),
     )
     theirs = partial(segmentor._sliding_patch_generation, points, 4096, 1.0, 0.5, True)
-    return Case("Tiling 1,000,000 points over 20 m × 20 m", ours, {"mmdet3d": theirs})
+    return {"ours": ours, "mmdet3d": theirs}
 
 
-def dense(name) -> Iterator[Case]:
+def dense(name):
     """The cost of reshaping: a registered backbone against the packed one."""
-    build, load, _, _ = NETWORKS[name]
-    packed: models.Backbone = build().backbone
-    registered, points = MODELS.build(packed.config), load(4)
-    rows, sizes = points.flatten(0, 1), [points.size(1)] * 4
-    for mode in (forward, step):
-        yield Case(
-            f"{packed.config['type']} through mmdet3d's interface, 4 clouds, {mode.__name__}",
-            mode(registered, lambda: deepest(registered(points))),
-            {"packed": mode(packed, lambda: packed(rows[:, 3:], rows[:, :3], sizes=sizes)[-1].x)},
-        )
+    network, points = network_and_clouds(name, 4)
+    packed, registered = network.backbone, MODELS.build(network.backbone.config)
+    rows, sizes = points.flatten(0, 1), [points.size(1)] * len(points)
+    return {
+        "ours": step(registered, lambda: deepest(registered(points))),
+        "packed": step(packed, lambda: packed(rows[:, 3:], rows[:, :3], sizes=sizes)[-1].x),
+    }
 
 
 def deepest(maps):

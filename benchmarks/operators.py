@@ -11,28 +11,47 @@ from dsp_plugins.ops import ball_query, farthest_point_sample, knn
 from . import inputs
 from .timing import Case
 
+CLOUDS = {
+    "32 × 1,024": lambda: inputs.shapes(32, 1024),
+    "16 × 2,048": lambda: inputs.shapes(16, 2048),
+    "8 × 4,096": lambda: inputs.blocks(8)[..., :3].contiguous(),
+    "24 ragged, to 1,500": lambda: inputs.ragged(inputs.shapes(24, 1500)),
+    "1 × 700": lambda: inputs.shapes(1, 700),
+    "1 × 1,000": lambda: inputs.shapes(1, 1000),
+    "1 × 50,000": lambda: [torch.from_numpy(inputs.floor(50_000))],
+    "1 × 100,000": lambda: [torch.from_numpy(inputs.floor(10**5))],
+    "1 × 1,000,000": lambda: [torch.from_numpy(inputs.floor(10**6))],
+}
+
 
 def cases() -> Iterator[Case]:
-    large = {size: torch.from_numpy(inputs.floor(size))[None] for size in (50_000, 10**5, 10**6)}
-    yield search("32 × 1,024", inputs.shapes(32, 1024), 8)
-    yield search("16 × 2,048", inputs.shapes(16, 2048), 30)
-    yield search("1 × 700", inputs.shapes(1, 700), 20)
-    yield search("24 ragged, to 1,500", inputs.ragged(inputs.shapes(24, 1500)), 16)
-    for size in (10**5, 10**6):
-        yield search(f"1 × {size:,}", large[size], 16)
-        yield search(f"1 × {size:,}", large[size], 32, radius=0.1)
-    yield search("1,000 queries in 1,000,000", large[10**6], 16, every=1000)
-    yield sample("8 × 4,096", inputs.blocks(8)[..., :3].contiguous(), 1024)
-    yield sample("1 × 1,000", inputs.shapes(1, 1000), 300)
-    yield sample("24 ragged, to 1,500", inputs.ragged(inputs.shapes(24, 1500)), 256)
-    yield sample("1 × 50,000", large[50_000], 4096)
-    yield sample("1 × 1,000,000", large[10**6], 40_000)
+    for name, k in (
+        ("32 × 1,024", 8),
+        ("16 × 2,048", 30),
+        ("1 × 700", 20),
+        ("24 ragged, to 1,500", 16),
+    ):
+        yield Case(f"kNN, {name}, k {k}", partial(search, name, k))
+    for name in ("1 × 100,000", "1 × 1,000,000"):
+        yield Case(f"kNN, {name}, k 16", partial(search, name, 16))
+        yield Case(f"Ball of 0.1, {name}, k 32", partial(search, name, 32, radius=0.1))
+    yield Case("kNN, 1,000 queries in 1,000,000, k 16", partial(search, name, 16, every=1000))
+    for name, count in (
+        ("32 × 1,024", 512),
+        ("8 × 4,096", 1024),
+        ("24 ragged, to 1,500", 256),
+        ("1 × 1,000", 300),
+        ("1 × 50,000", 4096),
+        ("1 × 1,000,000", 40_000),
+    ):
+        yield Case(f"FPS, {name} → {count:,}", partial(sample, name, count))
 
 
-def search(name, clouds, k, radius=None, every=1) -> Case:
+def search(name, k, radius=None, every=1):
     import pykdtree.kdtree
     import scipy.spatial
 
+    clouds = CLOUDS[name]()
     pos, batch = inputs.packed(clouds)
     queries = {} if every == 1 else {"query": pos[::every].clone(), "query_batch": batch[::every]}
     arrays = [(cloud.numpy(), cloud[::every].contiguous().numpy()) for cloud in clouds]
@@ -49,15 +68,16 @@ def search(name, clouds, k, radius=None, every=1) -> Case:
 
         peers["torch-cluster"] = lambda: torch_cluster.knn(pos, pos, k, batch, batch)
     if radius is None:
-        return Case(f"kNN, {name}, k {k}", lambda: knn(pos, k, batch, **queries), peers)
-    return Case(
-        f"Ball of {radius}, {name}, k {k}", lambda: ball_query(pos, radius, k, batch), peers
-    )
+        return {"ours": lambda: knn(pos, k, batch, **queries), **peers}
+    return {"ours": lambda: ball_query(pos, radius, k, batch), **peers}
 
 
-def sample(name, clouds, count) -> Case:
+def sample(name, count):
     """fpsample's fastest method depends on the height of its tree, so two heights compete."""
     import fpsample
+
+    clouds = CLOUDS[name]()
+    count = min(count, *map(len, clouds))
 
     def theirs(height):
         return [fpsample.bucket_fps_kdline_sampling(c.numpy(), count, height) for c in clouds]
@@ -65,4 +85,4 @@ def sample(name, clouds, count) -> Case:
     pos, batch = inputs.packed(clouds)
     heights = (3, 5) if len(clouds[0]) < 10**4 else (5, 7) if len(pos) < 10**6 else (7, 9)
     peers = {f"fpsample h{height}": partial(theirs, height) for height in heights}
-    return Case(f"FPS, {name} → {count:,}", lambda: farthest_point_sample(pos, count, batch), peers)
+    return {"ours": lambda: farthest_point_sample(pos, count, batch), **peers}

@@ -1,4 +1,4 @@
-"""The five networks in plain batched PyTorch: cdist and topk, gathered edges, explicit softmax.
+"""The five networks in plain batched PyTorch: cdist and topk, gathered edges, fused attention.
 
 They read the parameters of our networks, and a test holds them to the same outputs.
 """
@@ -38,6 +38,7 @@ def nearest(query, pos, k):
     return torch.cdist(query, pos).topk(min(k, pos.size(1)), largest=False)
 
 
+@torch.compiler.disable  # torch.compile would unroll a thousand steps.
 def farthest_points(pos, count):
     latest = (pos - pos.mean(1, keepdim=True)).square().sum(2).argmax(1)
     gap, picked = torch.full_like(pos[..., 0], math.inf), []
@@ -59,7 +60,7 @@ def by_head(x, heads):
 
 def attention(qkv, heads):
     q, k, v = (by_head(part, heads) for part in qkv.chunk(3, 2))
-    return ((q @ k.mT / math.sqrt(q.size(3))).softmax(3) @ v).transpose(1, 2).flatten(2)
+    return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
 
 
 def edge_geometry(variant, pos, centres, index):
