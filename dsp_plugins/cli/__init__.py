@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from .. import __version__
 from ..errors import InputError
-from . import ablate, config, doctor, export, inspect, predict, test, train, weights
+from . import ablate, config, doctor, export, inspect, predict, score, test, train, weights
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="dsp", description="DSPoint and DTNet on point clouds.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, test, predict, inspect, export, config, weights, ablate, doctor):
+    for module in (train, test, predict, score, inspect, export, config, weights, ablate, doctor):
         name = module.__name__.rpartition(".")[2]
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)

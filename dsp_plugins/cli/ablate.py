@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
         )
     from mmengine.dist import is_main_process
 
-    from ..training.metrics.tables import format_table
+    from ..plots.tables import format_table
 
     rows = TABLES[args.table]
     by_seed = [[_train_and_test(base, row, repeat) for row in rows] for repeat in range(args.seeds)]

@@ -21,6 +21,19 @@ def add_columns_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_frame_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--unit",
+        choices=["m", "cm", "mm", "km", "ft", "us-ft", "in"],
+        help=f"the unit of a file that states none (default: {default})",
+    )
+    parser.add_argument(
+        "--up",
+        choices=["z", "y", "x", "-z", "-y", "-x"],
+        help="the axis that points up in the file",
+    )
+
+
 def add_force_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace an output that exists")
 

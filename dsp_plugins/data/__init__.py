@@ -4,6 +4,7 @@ from .datasets.generated import GeneratedRooms, GeneratedShapes
 from .datasets.hold_out import hold_out
 from .datasets.modelnet import ModelNet
 from .datasets.s3dis import S3DIS
+from .datasets.scene_crops import SceneCrops
 from .datasets.scene_folder import SceneFolder
 from .datasets.shape_folder import ShapeFolder
 from .datasets.shapenet import ShapeNetPart
@@ -22,6 +23,7 @@ __all__ = [
     "Sample",
     "SampleBatch",
     "Scene",
+    "SceneCrops",
     "SceneFolder",
     "ShapeFolder",
     "ShapeNetPart",

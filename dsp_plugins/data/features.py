@@ -68,6 +68,23 @@ def feature_values(fields: Mapping[str, np.ndarray], name: str, num_points: int)
     return values
 
 
+def with_values(
+    features: Mapping[str, Feature], fields: Mapping[str, np.ndarray], num_points: int
+) -> dict[str, Feature]:
+    """The features of other points of the same file, with the scales that are already settled."""
+    return {
+        name: feature._replace(values=feature_values(fields, name, num_points))
+        for name, feature in features.items()
+    }
+
+
+def feature_table(features: Mapping[str, Feature], num_points: int) -> np.ndarray:
+    """A whole-scene network's features: the scaled values, then a 1 for each that is present."""
+    values = [feature.at(slice(None)) for feature in features.values()]
+    present = np.array([not feature.is_missing for feature in features.values()], np.float32)
+    return np.concatenate([*values, np.broadcast_to(present, (num_points, len(present)))], 1)
+
+
 def check_features(features: Mapping[str, Feature], preprocessing: Preprocessing) -> None:
     """Refuses fields that hold nothing, or that have another scale than in training."""
     for name, feature in features.items():

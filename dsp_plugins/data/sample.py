@@ -29,6 +29,11 @@ class Sample:
     features: tuple[str, ...] = ()
     category: int | None = None
 
+    @staticmethod
+    def of(pos: Tensor) -> "Sample":
+        """Bare positions, with no features and no labels."""
+        return Sample(pos, pos[:, :0], torch.full((len(pos),), IGNORED))
+
     def columns(self, feature: str) -> slice | None:
         """Where a feature is in ``x``, if it is there."""
         if feature not in self.features:

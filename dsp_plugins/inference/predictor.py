@@ -18,6 +18,7 @@ from ..data.preprocessing import ROOM_XYZ, feature_width
 from ..data.scenes.checks import check_scan
 from ..data.scenes.profile import random_rows
 from ..data.scenes.scene import usable_rows
+from ..data.scenes.stream_sample import SAMPLE_SIZE, ScanSample
 from ..data.shapes.shape import shape_sample
 from ..data.spacing import nearest_kept_rows
 from ..errors import InputError
@@ -31,7 +32,6 @@ from .tiling import Progress, Scored, probabilities, score_tiles, split_into_inp
 __all__ = ["Prediction", "Predictor", "load_predictor"]
 
 Fields = Mapping[str, np.ndarray]
-CHECKED_POINTS = 16_384  # The sample of a scan that is compared with the training scans.
 
 
 class Predictor:
@@ -107,18 +107,23 @@ class Predictor:
                 return Prediction.collect((), len(xyz), self.class_names, keep_scores)
             if checks:
                 select_features(fields, preprocessing, len(xyz))  # It names a field that is amiss.
-                rows = usable[random_rows(len(usable), CHECKED_POINTS)]
+                rows = usable[random_rows(len(usable), SAMPLE_SIZE)]
                 some = {
                     name: fields[name][rows] for name in preprocessing.features if name in fields
                 }
-                unit = self.check(xyz[rows], some, len(usable), preprocessing, unit, up)
+                unit = self.check(ScanSample(xyz[rows], some, len(usable)), preprocessing, unit, up)
         xyz, fields = to_metres_with_z_up(
             xyz, fields, unit or preprocessing.unit, up or preprocessing.up
         )
         if preprocessing.is_for_scenes:
             scene = Scene.of(xyz, fields, preprocessing)
             scored = score_in_parts(
-                self.logits, scene, self.device, overlap=overlap, progress=progress
+                self.logits,
+                scene,
+                self.device,
+                self.network.backbone,
+                overlap=overlap,
+                progress=progress,
             )
             parts: Iterator[Scored] = ((usable[rows], scores) for rows, scores in scored)
         elif self.classifies:
@@ -129,18 +134,17 @@ class Predictor:
 
     def check(
         self,
-        xyz: np.ndarray,
-        fields: Fields,
-        count: int,
+        sample: ScanSample,
         preprocessing: Preprocessing,
         unit: str | None,
         up: str | None,
     ) -> str:
-        """Compares a sample of a scan's ``count`` usable points with the training scans.
+        """Compares a sample of a scan with the training scans.
 
         Returns:
             The scan's unit: the given one, else that of the training files, else the metre.
         """
+        xyz, fields, count = sample
         check_unit_and_up(unit or "m", up or "z")
         check_features(select_features(fields, preprocessing, len(xyz)), preprocessing)
         refusals = []
@@ -167,7 +171,9 @@ class Predictor:
         self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing, unit: str, up: str
     ) -> float:
         scene = Scene.of(*to_metres_with_z_up(xyz, fields, unit, up), preprocessing)
-        parts = score_in_parts(self.logits, scene, self.device, overlap=False)
+        parts = score_in_parts(
+            self.logits, scene, self.device, self.network.backbone, overlap=False
+        )
         return sum(float(scores.amax(1).sum()) for _, scores in parts) / len(xyz)
 
     def _classify(

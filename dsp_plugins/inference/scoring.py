@@ -2,30 +2,64 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..data import Scene
+from ..data.features import feature_table
+from ..errors import InputError
+from .pieces import Cells, Grid, score_cells
 from .tiling import Logits, Progress, Scored, score_windows
+
+_POINTS_AT_ONCE = 1 << 18  # Whose probabilities are copied from their cells in one go.
 
 
 def score_in_parts(
     logits_of: Logits,
     scene: Scene,
     device: torch.device,
+    backbone: nn.Module | None = None,
     *,
     overlap: bool = True,
     progress: Progress = iter,
 ) -> Iterator[Scored]:
     """Yields each row of the scene once, with its probabilities."""
-    return score_windows(logits_of, scene, device, overlap=overlap, progress=progress)
+    if scene.preprocessing.cell_size is None:
+        yield from score_windows(logits_of, scene, device, overlap=overlap, progress=progress)
+        return
+    grid = grid_of(backbone)
+    x = feature_table(scene.features, len(scene))
+    cells, cell_of_point = Cells.of_points(scene.xyz + scene.origin, x, grid)
+    for scored, scores in score_cells(logits_of, cells, grid, device):
+        place = np.full(len(cells.xyz), -1)
+        place[scored] = np.arange(len(scored))
+        for start in range(0, len(scene), _POINTS_AT_ONCE):
+            places = place[cell_of_point[start : start + _POINTS_AT_ONCE]]
+            rows = np.flatnonzero(places >= 0)
+            yield start + rows, scores.index_select(0, torch.from_numpy(places[rows]))
 
 
 def score_scene(
-    logits_of: Logits, scene: Scene, num_classes: int, device: torch.device, *, overlap: bool = True
+    logits_of: Logits,
+    scene: Scene,
+    num_classes: int,
+    device: torch.device,
+    backbone: nn.Module | None = None,
+    *,
+    overlap: bool = True,
 ) -> Tensor:
     """The (N, classes) probabilities of every point, on the CPU."""
     scores = torch.empty(len(scene), num_classes, device="cpu")
-    for rows, part in score_in_parts(logits_of, scene, device, overlap=overlap):
+    for rows, part in score_in_parts(logits_of, scene, device, backbone, overlap=overlap):
         scores[rows] = part
     return scores
+
+
+def grid_of(backbone: object) -> Grid:
+    if not isinstance(backbone, Grid):
+        raise InputError(
+            f"A {type(backbone).__name__} cannot label whole scenes. Use DualScalePyramid, or a "
+            "data set of blocks such as SceneFolder."
+        )
+    return backbone

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from .labelled_points import project, save_figure
+from .figures import save_figure
+from .labelled_points import project
 
 _MOST_NAMED = 100  # Classes. Past it, names and numbers would not be legible.
 

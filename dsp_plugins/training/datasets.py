@@ -64,6 +64,7 @@ for _dataset in (
     data.GeneratedShapes,
     data.ModelNet,
     data.S3DIS,
+    data.SceneCrops,
     data.SceneFolder,
     data.ShapeFolder,
     data.ShapeNetPart,

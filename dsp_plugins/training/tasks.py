@@ -103,7 +103,9 @@ class PointSegmentor(PointTask):
         if not isinstance(batch, SampleBatch):
             classes, device = self.decode_head.num_classes, self.data_preprocessor.device
             return [
-                score_scene(self.logits, scene, classes, device, overlap=self.overlap)
+                score_scene(
+                    self.logits, scene, classes, device, self.backbone, overlap=self.overlap
+                )
                 for scene in batch
             ]
         votes = [self.logits(replace(batch, pos=scale * batch.pos)) for scale in self.scales]

@@ -37,18 +37,18 @@ def write_rooms(root):
         np.save(root / f"Area_{area}_office_1.npy", room(area))
 
 
-def write_scan(path, table):
+def write_scan(path, table, label_field="label"):
     path.parent.mkdir(parents=True, exist_ok=True)
     small = table[:, 3:].astype(np.uint8)
-    names = ["x", "y", "z", "red", "green", "blue", "label"]
+    names = ["x", "y", "z", "red", "green", "blue", label_field]
     write_points(path, dict(zip(names, [*table[:, :3].T, *small.T], strict=True)))
 
 
-def write_scans(root):
+def write_scans(root, label_field="label"):
     for number, split in enumerate(("train", "val")):
         table = room(number)
         table[:, 6] %= 3
-        write_scan(root / split / "scan.ply", table)
+        write_scan(root / split / "scan.ply", table, label_field)
 
 
 def write_shapes(root, layout="{split}/{name}"):
@@ -63,6 +63,9 @@ def write_dataset_for(dataset, root):
     """Writes what a data set's config wants to read, and returns the options that point at it."""
     if dataset["type"].startswith("Generated"):
         return {"size": 2} | ({"blocks_per_epoch": 3} if "Rooms" in dataset["type"] else {})
+    if dataset["type"] == "SceneCrops":
+        write_scans(root, dataset["label_field"])
+        return {"data_root": str(root), "crops_per_epoch": 3}
     if dataset["type"] == "ModelNet":
         write_modelnet(root, dataset.get("classes") or [f"class{n}" for n in range(40)])
     else:

@@ -1,5 +1,6 @@
 """Generated scans whose every surface is known."""
 
+import laspy
 import numpy as np
 
 
@@ -39,3 +40,24 @@ def strays_below(xyz, share, seed=1, overhang=0):
     low, high = xyz.min(0), xyz.max(0)
     corners = [*(low[:2] - overhang), low[2] - 20], [*(high[:2] + overhang), low[2] - 2]
     return rng.uniform(*corners, (max(1, int(share * len(xyz))), 3))
+
+
+def write_las(path, xyz, version="1.2", **fields):
+    """A LAS or LAZ file at a precision of 1 cm."""
+    header = laspy.LasHeader(version=version, point_format=6 if version == "1.4" else 3)
+    header.scales, header.offsets = [0.01] * 3, xyz.min(0).round() if len(xyz) else np.zeros(3)
+    las = laspy.LasData(header)
+    las.x, las.y, las.z = xyz.T
+    for name, values in fields.items():
+        las[name] = values
+    path.parent.mkdir(parents=True, exist_ok=True)
+    las.write(path)
+    return path
+
+
+def survey(seed=0, side=40):
+    """A georeferenced landscape with an intensity and a LAS code for each point."""
+    xyz, on_roof = landscape(seed, side, density=8, roof=(10, 20), slope=0.1)
+    intensity = np.random.default_rng(seed).integers(1, 100, len(xyz))
+    fields = {"intensity": intensity, "classification": np.where(on_roof, 6, 2)}
+    return (xyz + np.array([600_000, 4_800_000, 100])).round(2), fields

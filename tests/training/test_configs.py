@@ -31,6 +31,7 @@ def test_takes_a_step(tmp_path, name):
     options = {"train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}
     for stage in ("train", "val"):
         options |= {f"{stage}_dataloader.dataset.{key}": value for key, value in small.items()}
+    options |= {"minutes": None} if dataset["type"] == "SceneCrops" else {}
     runner = runner_for(tmp_path / "run", options, CONFIGS[name], base={})
     before = runner.model.decode_head.classify.weight.clone()
 
@@ -41,7 +42,7 @@ def test_takes_a_step(tmp_path, name):
     assert runner.message_hub.get_scalar("val/accuracy").current() >= 0
     if name in PAPER_NETWORKS:
         described = (
-            Checkpoint.of(network, ()).record()
+            Checkpoint.of(network, ()).record()["model"]
             for network in (runner.model, PAPER_NETWORKS[name]())
         )
         assert next(described) == next(described)

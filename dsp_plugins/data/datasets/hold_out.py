@@ -8,6 +8,7 @@ from ..transforms import Transform
 from .base import PointDataset
 from .folder_splits import HOLD_OUT_EVERY
 from .random_blocks import SceneDataset
+from .scene_crops import SceneCrops
 
 
 def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> PointDataset:
@@ -20,6 +21,8 @@ def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> 
     check_choice("split", split, ("train", "val"))
     held = split == "val"
     pipeline = () if held else dataset.pipeline
+    if isinstance(dataset, SceneCrops):
+        return dataset.subset(_part(range(len(dataset.paths)), held, every), whole=held)
     if isinstance(dataset, SceneDataset):
         scenes = [dataset.scenes[n] for n in _part(range(len(dataset.scenes)), held, every)]
         return SceneDataset(scenes, dataset.classes, held, dataset.blocks_per_epoch, pipeline)

@@ -86,14 +86,16 @@ class LabelledScans:
         )
 
     def labels(self, fields: Mapping[str, np.ndarray], usable: np.ndarray) -> np.ndarray:
-        if (name := field_name(self.label_field)) not in fields:
+        self.check_label_field(fields)
+        codes = fields[field_name(self.label_field)].reshape(len(usable))
+        return number_labels(codes[usable], self.classes, self.label_map)
+
+    def check_label_field(self, fields: Mapping[str, np.ndarray]) -> None:
+        if field_name(self.label_field) not in fields:
             raise InputError(
                 f"has no field {self.label_field!r}, only {', '.join(['xyz', *fields])}. "
                 "Set label_field, or name its columns with columns=."
             )
-        return number_labels(
-            fields[name].reshape(len(usable))[usable], self.classes, self.label_map
-        )
 
 
 def warn_of_empty_scan(path: Path) -> None:

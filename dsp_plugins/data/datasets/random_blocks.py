@@ -42,7 +42,8 @@ class SceneDataset(PointDataset):
             preprocessing = with_statistics(preprocessing, statistics)
         super().__init__(classes, preprocessing, pipeline)
         self.scenes = list(scenes)
-        self._scale_features(preprocessing)
+        for scene in scenes:
+            scene.rescale(preprocessing.full_scales)
         self.whole = whole
         self.blocks_per_epoch = blocks_per_epoch
         if whole and pipeline:
@@ -57,7 +58,8 @@ class SceneDataset(PointDataset):
             self._length = blocks_per_epoch or math.ceil(self._labelled[-1] / per_block)
 
     def prepare_as(self, trained: Preprocessing) -> None:
-        self._scale_features(trained)
+        for scene in self.scenes:
+            scene.rescale(trained.full_scales)
 
     def __len__(self) -> int:
         return self._length
@@ -80,14 +82,6 @@ class SceneDataset(PointDataset):
                 break
         _, rows, centre = max(candidates, key=lambda candidate: (candidate[0], len(candidate[1])))
         return scene.block(rows[torch.randperm(len(rows))[:num_points].numpy()], centre)
-
-    def _scale_features(self, preprocessing: Preprocessing) -> None:
-        scales = dict(preprocessing.full_scales)
-        for scene in self.scenes:
-            scene.features = {
-                name: feature._replace(full_scale=scales.get(name, feature.full_scale))
-                for name, feature in scene.features.items()
-            }
 
     def _scene_at(self, share: float) -> Scene:
         place = min(share * self._labelled[-1], self._labelled[-1] - 1)

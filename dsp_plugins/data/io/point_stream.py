@@ -87,19 +87,25 @@ class PointStream:
                 default, all are read.
         """
         check_positive(size=size)
+        return (self.rows(rows, fields) for rows in row_slices(self.count, size))
+
+    def rows(
+        self, rows: slice, fields: Collection[str] | None = None
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Reads one chunk, of any consecutive ``rows``. ``fields`` is as for :meth:`chunks`."""
         wanted = {
             field: names
             for field, names in self.template.field_columns.items()
             if fields is None or field in fields
         }
         names = position_columns(self.template.columns)
-        names += [name for parts in wanted.values() for name in parts]
-        for rows in row_slices(self.count, size):
-            columns = self.read_columns(rows, names)
-            yield (
-                positions(columns, self.template.metres_per_unit),
-                {field: np.array(field_values(columns, parts)) for field, parts in wanted.items()},
-            )
+        columns = self.read_columns(
+            rows, names + [name for parts in wanted.values() for name in parts]
+        )
+        return (
+            positions(columns, self.template.metres_per_unit),
+            {field: np.array(field_values(columns, parts)) for field, parts in wanted.items()},
+        )
 
     def read(self) -> PointFile:
         """Reads all points into memory."""

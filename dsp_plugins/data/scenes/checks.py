@@ -90,10 +90,10 @@ def check_scan(
         )
 
 
-def check_scene(scene: Scene, trained: Preprocessing) -> None:
+def check_scene(scene: Scene, trained: Preprocessing, count: int | None = None) -> None:
     """The same checks for a scene of a data set, which is already in metres with z up."""
     check_features(scene.features, trained)
-    check_scan(scene.xyz, replace(trained, up="z"))
+    check_scan(scene.xyz, replace(trained, up="z"), count=count)
 
 
 def _fits(scan: ScanProfile, preprocessing: Preprocessing, slack: float = 1) -> bool:

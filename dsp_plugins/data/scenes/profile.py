@@ -44,7 +44,7 @@ class ScanProfile:
     def of(xyz: np.ndarray, count: int | None = None) -> "ScanProfile | None":
         """Measures finite points, which may be a sample of ``count``; ``None`` if too few."""
         surfaces = Surfaces.of(xyz, count)
-        return surfaces and surfaces.profile("z")
+        return surfaces.profile("z") if surfaces else None
 
     def scaled(self, factor: float) -> "ScanProfile":
         return replace(

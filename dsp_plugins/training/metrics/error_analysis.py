@@ -15,10 +15,10 @@ from torch import Tensor
 from ...data import Sample, Scene
 from ...errors import InputError
 from ...files import atomic_write
+from ...inference.comparison import confusion_matrix, percent
 from ...plots.charts import ShapePanel, draw_confusion, draw_shapes
 from ...plots.labelled_points import draw_labels
-from .scores import confusion_matrix, percent, predicted_labels
-from .tables import log_table
+from .scores import log_table, predicted_labels
 
 _LOGGED_PAIRS, _DRAWN_PAIRS, _DRAWN_MISTAKES = 10, 6, 4
 
@@ -103,7 +103,7 @@ class ErrorAnalysis(BaseMetric):
         path = self.folder / (name + f" ({self._names[name]})" * (self._names[name] > 1) + ".png")
         labels = {"prediction": predicted, "truth": sample.label.numpy()}
         draw_labels(
-            path, xyz, labels, self.dataset_meta["classes"], cutaway=isinstance(sample, Scene)
+            path, xyz, labels, self.dataset_meta["classes"], is_scene=isinstance(sample, Scene)
         )
 
     def _draw_mistakes(self, pairs: Sequence[tuple[int, int]], results: Sequence[_Outcome]) -> None:

@@ -4,17 +4,18 @@ Each metric keeps one result per sample. mmengine can then drop the samples that
 every process the same number.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
 from mmengine.registry import METRICS
 from torch import Tensor
 
 from ...data import Preprocessing, Sample, Scene
-from ...data.sample import IGNORED
-from .tables import log_table
+from ...inference.comparison import confusion_matrix, iou_by_class, percent
+from ...plots.tables import format_table
 
 
 @METRICS.register_module()
@@ -114,17 +115,5 @@ def _preprocessing(meta: dict[str, Any]) -> Preprocessing:
     return Preprocessing.from_plain(meta["preprocessing"])
 
 
-def confusion_matrix(truth: Tensor, predicted: Tensor, num_classes: int) -> np.ndarray:
-    """The counts by true class (rows) and predicted class, without the ignored points."""
-    pair = (truth.long() * num_classes + predicted.cpu())[truth != IGNORED]
-    return pair.bincount(minlength=num_classes**2).view(num_classes, -1).numpy()
-
-
-def iou_by_class(confusion: np.ndarray) -> np.ndarray:
-    both = confusion.diagonal()
-    return percent(both, confusion.sum(0) + confusion.sum(1) - both)
-
-
-def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """The percentage, which is NaN where the whole is 0, so that ``nanmean`` leaves it out."""
-    return 100 * part / np.where(whole > 0, whole, np.nan)
+def log_table(title: str, names: Sequence[str], columns: Mapping[str, Iterable]) -> None:
+    print_log(f"By {title}:\n{format_table(title, names, columns)}", logger="current")

@@ -5,13 +5,14 @@ import torch
 
 from dsp_plugins.data import Preprocessing, Sample
 from dsp_plugins.training import metrics
-from dsp_plugins.training.metrics import tables
 
 
 def score(metric, classes, truths, predictions, monkeypatch, **meta):
     """The metric's results, and the table that it logs."""
     logged = []
-    monkeypatch.setattr(tables, "print_log", lambda text, logger: logged.append(text))
+    monkeypatch.setattr(
+        "dsp_plugins.training.metrics.scores.print_log", lambda text, logger: logged.append(text)
+    )
     metric.dataset_meta = {"classes": classes, **meta}
     metric.process(truths, [torch.eye(len(classes))[predicted] for predicted in predictions])
     return metric.evaluate(len(truths)), " ".join(logged[0].split())

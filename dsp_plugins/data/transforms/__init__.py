@@ -1,0 +1,33 @@
+"""Augmentation. A transform returns a new sample, and draws from torch's random generator."""
+
+from .general import (
+    DropColor,
+    DropFeatures,
+    DropPoints,
+    FlipPoints,
+    JitterPoints,
+    ScalePoints,
+    ShiftPoints,
+    ShufflePoints,
+    TurnPoints,
+)
+from .general import Transform as Transform
+from .scenes import AddLowNoise, BendGround, CutCeiling, ScaleIntensity, StackStoreys, ThinPoints
+
+__all__ = [
+    "AddLowNoise",
+    "BendGround",
+    "CutCeiling",
+    "DropColor",
+    "DropFeatures",
+    "DropPoints",
+    "FlipPoints",
+    "JitterPoints",
+    "ScaleIntensity",
+    "ScalePoints",
+    "ShiftPoints",
+    "ShufflePoints",
+    "StackStoreys",
+    "ThinPoints",
+    "TurnPoints",
+]

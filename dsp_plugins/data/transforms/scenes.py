@@ -1,0 +1,163 @@
+"""Transforms that turn crops of a few scans into those of other scanners, buildings and sites."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+
+from ..sample import IGNORED, Sample
+from .general import happens, uniform
+
+
+@dataclass(frozen=True)
+class ThinPoints:
+    """Keeps a random share of the points, as a sparser scan would.
+
+    Args:
+        least_share: The share is drawn between this and 1, on a logarithmic scale (default: 0.15).
+        probability: How often a sample is thinned (default: 0.5).
+
+    Example:
+        >>> len(ThinPoints(probability=1)(Sample.of(torch.rand(1000, 3))).pos) <= 1000
+        True
+    """
+
+    least_share: float = 0.15
+    probability: float = 0.5
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        draws = torch.rand(len(sample.pos))
+        kept = draws <= (self.least_share ** uniform(0, 1)).maximum(draws.min())
+        return sample.take(kept.nonzero()[:, 0])
+
+
+@dataclass(frozen=True)
+class CutCeiling:
+    """Removes the top of a room, as hand-held scans often miss it.
+
+    Args:
+        probability: How often it does so (default: 0.2).
+
+    Example:
+        >>> len(CutCeiling(probability=1)(Sample.of(torch.rand(1000, 3))).pos) < 1000
+        True
+    """
+
+    probability: float = 0.2
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        z = sample.pos[:, 2]
+        return sample.take((z <= z.min().lerp(z.max(), uniform(0.6, 0.9))).nonzero()[:, 0])
+
+
+@dataclass(frozen=True)
+class StackStoreys:
+    """Cuts a crop in two and puts one half on top of the other, as in a building.
+
+    Args:
+        probability: How often it does so (default: 0.2).
+
+    Example:
+        >>> bool(StackStoreys(probability=1)(Sample.of(torch.rand(1000, 3))).pos[:, 2].max() > 2)
+        True
+    """
+
+    probability: float = 0.2
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        low, high = sample.pos.aminmax(dim=0)
+        axis = int((high - low)[:2].argmax())
+        step = torch.zeros(3)
+        step[axis], step[2] = (low - high)[axis] / 2, (high - low)[2] + float(uniform(0.1, 0.6))
+        moves = sample.pos[:, axis] > (low + high)[axis] / 2
+        return replace(sample, pos=sample.pos + moves[:, None] * step)
+
+
+@dataclass(frozen=True)
+class BendGround:
+    """Adds a slope and rolling hills to the heights. Walls and trunks stay vertical.
+
+    Args:
+        max_slope: The largest rise for each metre, of the slope and of the hills (default: 0.4).
+        wavelength: The usual distance in metres from one hill to the next (default: 80).
+        probability: How often a sample is bent (default: 0.5).
+
+    Example:
+        >>> BendGround(probability=1)(Sample.of(torch.ones(1, 3))).pos[:, :2]
+        tensor([[1., 1.]])
+    """
+
+    max_slope: float = 0.4
+    wavelength: float = 80.0
+    probability: float = 0.5
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        slopes = self.max_slope * uniform(0, 1, 3).square()  # Gentle ground is the commonest.
+        angles, phases = uniform(0, 2 * math.pi, 3), uniform(0, 2 * math.pi, 2)
+        along = sample.pos[:, :2] @ torch.stack([angles.cos(), angles.sin()])
+        scales = self.wavelength / (2 * math.pi) * 2 ** uniform(-1, 1, 2)
+        hills = torch.sin(along[:, 1:] / scales + phases) @ (slopes[1:] * scales)
+        pos = sample.pos.clone()
+        pos[:, 2] += slopes[0] * along[:, 0] + hills
+        return replace(sample, pos=pos)
+
+
+@dataclass(frozen=True)
+class AddLowNoise:
+    """Copies some points to far below the ground, without a label.
+
+    Args:
+        max_share: The largest share of the points that is copied (default: 0.05).
+        depth: The largest distance in metres below the lowest point (default: 20).
+        probability: How often a sample gets such noise (default: 0.1).
+
+    Example:
+        >>> bool(AddLowNoise(probability=1)(Sample.of(torch.rand(1000, 3))).pos.min() < 0)
+        True
+    """
+
+    max_share: float = 0.05
+    depth: float = 20.0
+    probability: float = 0.1
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        size = len(sample.pos)
+        count = math.ceil(size * self.max_share * float(uniform(0, 1)) ** 2)
+        noisy = sample.take(torch.cat([torch.arange(size), torch.randint(size, (count,))]))
+        noisy.pos[size:, 2] = sample.pos[:, 2].min() - uniform(0, self.depth, count)
+        if noisy.label.dim():
+            noisy.label[size:] = IGNORED
+        return noisy
+
+
+@dataclass(frozen=True)
+class ScaleIntensity:
+    """Multiplies the intensity by a random gain, since no two scanners agree on it.
+
+    Args:
+        max_factor: The gain lies between this and its inverse (default: 3).
+
+    Example:
+        >>> sample = Sample(torch.zeros(1, 3), torch.ones(1, 1), torch.tensor(0), ("intensity",))
+        >>> ScaleIntensity(max_factor=1)(sample).x
+        tensor([[1.]])
+    """
+
+    max_factor: float = 3.0
+
+    def __call__(self, sample: Sample) -> Sample:
+        if (span := sample.columns("intensity")) is None:
+            return sample
+        x = sample.x.clone()
+        x[:, span] *= self.max_factor ** uniform(-1, 1)
+        return replace(sample, x=x)
