@@ -107,6 +107,9 @@ def check_same_network(
     if unfit and not differences:
         differences = [f"{unfit[0]} does not fit"]
     if differences:
+        if "backbone.in_channels" in differences[0] and record.get("preprocessing"):
+            features = list(record["preprocessing"]["features"])
+            differences = [f"{differences[0]}, which had features={features}"]
         raise InputError(
             f"is of another network than the config's: {'; '.join(differences[:3])}. {_REMEDY}"
         )

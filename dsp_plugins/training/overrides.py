@@ -177,7 +177,7 @@ def _unknown_key(key: str, cfg: Config) -> InputError:
     anywhere = [each for each, _ in _walk(cfg) if each != key]
     same_name = [each for each in anywhere if each.endswith(f".{name}")]
     real = same_name or _similar_keys(key, nearby) or _similar_keys(key, anywhere)
-    advice = f"Did you mean {' or '.join(real[:3])}?" if real else "`dsp config NAME` shows them."
+    advice = f"Did you mean {' or '.join(real[:3])}?" if real else "Check its spelling."
     return InputError(f"{key} is not one of the config's keys. {advice}")
 
 

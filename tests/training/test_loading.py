@@ -104,7 +104,11 @@ def test_equal_arguments_may_be_written_differently(run):
 
 @pytest.mark.parametrize(
     ("option", "message"),
-    [("block_size=2", "block_size is 2 but was 1"), ("features=room_xyz", "features is .*room")],
+    [
+        ("block_size=2", "block_size is 2 but was 1"),
+        ("features=room_xyz", "features is .*room"),
+        ("features=[]", "had features=.*color"),
+    ],
 )
 def test_other_preprocessing_than_in_training_is_refused(tmp_path, option, message):
     write_scans(tmp_path / "scans")

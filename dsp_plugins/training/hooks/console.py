@@ -67,7 +67,7 @@ class ConsoleHook(Hook):
     def before_train(self, runner: Any) -> None:
         loop = runner.train_loop
         self._by_epoch = getattr(loop, "by_epoch", not isinstance(loop, IterBasedTrainLoop))
-        length = f"{loop.max_epochs} epochs" if self._by_epoch else f"{loop.max_iters} steps"
+        length = _count(loop.max_epochs, "epoch") if self._by_epoch else f"{loop.max_iters} steps"
         if hasattr(loop, "minutes"):
             length = f"{loop.minutes:g} min" + f", as {length}" * self._by_epoch
         _say(f"Model:   {_describe_model(runner.bare_model)}")
@@ -161,6 +161,10 @@ def _progress_bar(**options: Any) -> tqdm:
     return tqdm(file=sys.stdout, disable=None, leave=False, miniters=0, **options)
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
 def _describe_model(model: Any) -> str:
     roles = ("backbone", "neck", "decode_head", "bbox_head")
     parts = [part for role in roles if (part := getattr(model, role, None)) is not None]
@@ -171,7 +175,7 @@ def _describe_model(model: Any) -> str:
 def _describe_data(dataset: Any) -> str:
     inner = next(iter(own_datasets(dataset)), dataset)
     scenes = getattr(inner, "scenes", None)
-    size = f"{len(scenes):,} scenes" if scenes else f"{len(dataset):,} samples"
+    size = _count(len(scenes), "scene") if scenes else _count(len(dataset), "sample")
     classes = getattr(dataset, "metainfo", {}).get("classes")
     return f"{size} of {type(inner).__name__.lstrip('_')}" + (
         f", {len(classes)} classes" if classes else ""
