@@ -6,7 +6,7 @@ from .geometry import Geometry
 from .grid import GridCells, grid_subsample
 from .interpolation import interpolate
 from .layout import Layout, dense_runs, join_runs
-from .neighbourhoods import gather_max
+from .neighbour_max import gather_max
 from .neighbours import Edges, Neighbours, ball_query, knn
 from .pooling import linear_segment_max, segment_max
 from .sampling import farthest_point_sample

@@ -40,8 +40,8 @@ def heights_above_lowest(
     is_stray = (spacing > 1.5 * usual_spacing) & (shapes[:, STEEPNESS] > 0.25)
     z = pos[:, 2].contiguous()
     trusted = z.masked_fill(is_stray, math.inf)
-    bottoms = torch.stack([grid.to_points(grid.quantile(trusted, 1 / 32)) for grid in grids])
-    heights = (z - bottoms).nan_to_num_(neginf=0).div_(unit)
+    bottoms = torch.stack([grid.to_points(grid.quantile(trusted, 1 / 32)) for grid in grids], 1)
+    heights = (z[:, None] - bottoms).nan_to_num_(neginf=0).div_(unit)
     # This is asinh, which torch computes without vector instructions.
     compressed = heights.square().add_(1).sqrt_().add_(heights.abs()).log_().copysign_(heights)
-    return compressed.div_(2).T
+    return compressed.div_(2)

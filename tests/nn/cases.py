@@ -13,6 +13,8 @@ LAYERS = {
     "kpconv": lambda: nn.KPConv(8, 8, k=16, radius=4.0),
     "pointconv": lambda: nn.DensityConv(8, 8, k=16, bandwidth=0.4),
     "dynamic-kernel": lambda: nn.DynamicKernelConv(8, k=16),
+    "light-edge": lambda: nn.LightEdgeConv(8, 8, k=16, cell_size=(0.5, 0.5, 0.2)),
+    "block-metric": lambda: nn.DualScaleBlock(8, k=16, local_op="light_edge", global_op="metric"),
     "block-extras": lambda: nn.DualScaleBlock(
         8, k=16, global_op="point", co_attention=True, resolution=2
     ),

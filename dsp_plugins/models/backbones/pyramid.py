@@ -3,66 +3,22 @@
 import math
 from collections.abc import Sequence
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ...errors import InputError
-from ...nn import DualScaleConv, LightEdgeConv, LinearNormReLU
-from ...nn.dense.linear import Linear
-from ...nn.dense.norm import BatchNorm, norm_relu
-from ...nn.layer import Layer
+from ...nn import DualScaleConv, LightEdgeConv
 from ...nn.limits import check_counts, check_finite, check_widths
 from ...ops import Geometry
 from ...ops.descriptors import heights_above_lowest, shape_measures
-from ...ops.grid import GridCells, occupied_cells
+from ...ops.grid import occupied_cells
 from ...ops.shape_formulas import NUM_SHAPE_MEASURES
 from ..component import Backbone, Level, one_each
 from ..config import records_config
+from .pyramid_layers import PyramidStage, PyramidUpsample
 
 # A neighbourhood ends at this many cells of its own level, or of the coarsest one if that is less.
 _RADIUS_IN_OWN_CELLS = 8
 _RADIUS_IN_COARSEST_CELLS = 2
-
-
-class PyramidBlock(Layer):
-    """A residual convolution followed by a residual MLP."""
-
-    def __init__(self, conv: nn.Module, channels: int) -> None:
-        super().__init__()
-        self.conv = conv
-        self.widen = LinearNormReLU(channels, 2 * channels)
-        self.narrow = Linear(2 * channels, channels, bias=False)
-
-    def forward(self, x: Tensor, geometry: Geometry) -> Tensor:
-        x = x + self.conv(x, geometry)
-        return x + self.narrow(self.widen(x))
-
-
-class PyramidStage(Layer):
-    """One level of the encoder: it embeds each cell's features and shape, and runs its blocks."""
-
-    def __init__(self, in_channels: int, channels: int, convs: Sequence[nn.Module]) -> None:
-        super().__init__()
-        self.embed = LinearNormReLU(in_channels, channels)
-        self.blocks = nn.ModuleList(PyramidBlock(conv, channels) for conv in convs)
-
-    def forward(self, inputs: Sequence[Tensor], geometry: Geometry) -> Tensor:
-        x = self.embed(torch.cat([x.to(self.embed.lin.weight.dtype) for x in inputs], 1))
-        for block in self.blocks:
-            x = block(x, geometry)
-        return x
-
-
-class PyramidUpsample(Layer):
-    """One level of the decoder: it adds each coarse cell's features to those of its children."""
-
-    def __init__(self, coarse_channels: int, channels: int) -> None:
-        super().__init__()
-        self.lin = Linear(coarse_channels, channels, bias=False)
-        self.norm = BatchNorm(channels)
-
-    def forward(self, coarse: Tensor, skip: Tensor, cells: GridCells) -> Tensor:
-        return norm_relu(self.norm, skip + cells.to_points(self.lin(coarse)))
 
 
 class DualScalePyramid(Backbone):
@@ -175,6 +131,7 @@ class DualScalePyramid(Backbone):
 
     def encode(self, points: Level) -> list[Level]:
         geometry, x = points.geometry, points.x
+        dtype = next(self.parameters()).dtype  # Positions may be more precise than the weights.
         grids, skips = [], []
         for stage, cell, (k, radius) in zip(
             self.stages, self.cells, self.neighbourhoods, strict=True
@@ -185,7 +142,7 @@ class DualScalePyramid(Backbone):
             inputs = [cells.mean(x), shapes]
             if self.plan_sizes and not grids:
                 inputs.append(heights_above_lowest(geometry, shapes, self.plan_sizes, cell[2]))
-            x = stage(inputs, geometry)
+            x = stage([part.to(dtype) for part in inputs], geometry)
             grids.append(cells)
             skips.append(x)
         for level in reversed(range(len(self.decoder))):

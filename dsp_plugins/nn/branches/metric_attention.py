@@ -7,8 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from ...ops import Geometry, GridCells, Neighbours
+from ...ops.execution import runs_eagerly_on_cpu
+from ...ops.fused.dispatch import can_fuse, fusable
+from ...ops.fused.inference import infers_on_cpu
+from ...ops.fused.metric_attention import fused_readout, fused_token_attention
 from ...ops.grid import CellSize, occupied_cells, per_axis
-from ...ops.neighbourhoods import neighbour_dots, neighbour_sums
 from ...ops.precision import at_least_float32, without_autocast
 from ..dense.linear import Linear
 from ..dense.norm import BatchNorm
@@ -19,6 +22,7 @@ from ..limits import check_counts, check_finite
 HEAD_CHANNELS = 16
 
 
+@fusable
 class MetricAttention(Layer):
     r"""The global branch in its metric form: attention among nearby cells of a fixed grid.
 
@@ -56,6 +60,8 @@ class MetricAttention(Layer):
         torch.Size([100, 32])
     """
 
+    softening = 1e-2  # Added to |d|², so that the horizontal distance has a gradient at 0.
+
     def __init__(
         self,
         in_channels: int,
@@ -71,8 +77,9 @@ class MetricAttention(Layer):
         check_counts(out_channels=out_channels, num_tokens=num_tokens, heads=heads)
         self.in_channels = in_channels
         self.cell_size = per_axis(cell_size)
-        self.reach = 6 * self.cell_size[0] if reach is None else reach
-        check_finite(reach=self.reach)
+        self.unit = self.cell_size[0]
+        self.reach = 6 * self.unit if reach is None else reach
+        check_finite(cell_size=self.unit, reach=self.reach)
         self.num_tokens = num_tokens
         self.heads = heads
         self.token_norm = BatchNorm(in_channels or 1)
@@ -95,34 +102,36 @@ class MetricAttention(Layer):
             ("tokens", self.cell_size), lambda: self._tokens_of(source.geometry)
         )
         x = source.x if self.in_channels else source.x.new_zeros(len(source.x), 1)
-        values, attended = self._attend(cells.mean(x).to(self.log_decay.dtype), tokens)
-        pos = target.geometry.pos
-        if target.geometry is source.geometry:
-            return self.norm(self._read(pos, tokens.pos, values, attended, cells.to_points))
-
-        nearest = tokens.neighbours(1, self.reach, target.geometry)
-        out = self._read(pos, tokens.pos, values, attended, partial(_from_nearest, nearest))
-        return self.norm(out.where(nearest.mask, 0))
-
-    def _tokens_of(self, points: Geometry) -> tuple[GridCells, Geometry]:
-        cells = occupied_cells(points.pos, points.layout, self.cell_size)
-        return cells, Geometry(cells.pos, cells.layout)
-
-    def _attend(self, x: Tensor, tokens: Geometry) -> tuple[Tensor, Tensor]:
-        """Returns Lin(Σ a v) for each token, and the (tokens, heads, 3) offsets Σ a (c_u − c_t)."""
+        dtype, pos = self.log_decay.dtype, target.geometry.pos
+        qkv = at_least_float32(self.qkv_lin(self.token_norm(cells.mean(x).to(dtype))))
+        qkv = qkv.unflatten(1, (3, self.heads, HEAD_CHANNELS))
         graph = tokens.neighbours(self.num_tokens, self.reach)
-        qkv = at_least_float32(self.qkv_lin(self.token_norm(x)))
-        query, key, value = qkv.unflatten(1, (3, self.heads, HEAD_CHANNELS)).unbind(1)
+        fuses = can_fuse(self) and runs_eagerly_on_cpu(qkv)
+        attend = partial(fused_token_attention, self) if fuses else self.attend
         with without_autocast(qkv.device):
-            offsets = tokens.pos[graph.index] - tokens.pos[:, None]
-            offsets = (offsets * graph.mask[:, :, None] / self.cell_size[0]).to(qkv.dtype)
-            decay = self.log_decay.exp()[:, [0, 0, 1]].to(qkv.dtype)
-            logits = neighbour_dots(query, key, graph) / 4 - decay @ offsets.square().mT
-            weights = logits.masked_fill(~graph.mask[:, None], -torch.inf).softmax(2)
-            values, attended = neighbour_sums(weights, value, graph), weights @ offsets
-        return self.value_lin(values.flatten(1).to(x.dtype)), attended
+            values, attended = attend(qkv, tokens.pos, graph)
+        values = self.value_lin(values.flatten(1).to(dtype))
 
-    def _read(
+        if target.geometry is not source.geometry:
+            nearest = tokens.neighbours(1, self.reach, target.geometry)
+            out = self.read(pos, tokens.pos, values, attended, partial(_from_nearest, nearest))
+            return self.norm(out.where(nearest.mask, 0))
+        if fuses and infers_on_cpu(self.norm, values):
+            return fused_readout(self, pos, cells, values, attended)
+        return self.norm(self.read(pos, tokens.pos, values, attended, cells.to_points))
+
+    def attend(self, qkv: Tensor, centroids: Tensor, graph: Neighbours) -> tuple[Tensor, Tensor]:
+        """Computes Σ a v and Σ a (c_u − c_t), for each token and head."""
+        query, key, value = qkv.unbind(1)
+        offsets = (centroids[graph.index] - centroids[:, None]) * graph.mask[:, :, None]
+        offsets = (offsets / self.unit).to(qkv.dtype)
+        decay = self.log_decay.exp()[:, [0, 0, 1]].to(qkv.dtype)
+        logits = torch.einsum("thc,tuhc->tuh", query, key[graph.index]) / HEAD_CHANNELS**0.5
+        logits = logits - offsets.square() @ decay.T
+        weights = logits.masked_fill(~graph.mask[:, :, None], -torch.inf).softmax(1)
+        return torch.einsum("tuh,tuhc->thc", weights, value[graph.index]), weights.mT @ offsets
+
+    def read(
         self,
         pos: Tensor,
         centroids: Tensor,
@@ -130,19 +139,23 @@ class MetricAttention(Layer):
         attended: Tensor,
         to_points: Callable[[Tensor], Tensor],
     ) -> Tensor:
-        """Computes the last equation, up to its norm. ``to_points`` gives points their token's row."""
+        """Computes o up to its norm. ``to_points`` gives each point the row of its token."""
         with without_autocast(pos.device):
-            offset = (pos - to_points(centroids)).to(attended.dtype) / self.cell_size[0]
+            offset = (pos - to_points(centroids)).to(attended.dtype) / self.unit
             x, y, z = (offset[:, None] - to_points(attended)).unbind(2)
-            distance = (x.square() + y.square() + 1e-2).sqrt()  # Smooth where x and y are 0.
+            distance = (x.square() + y.square() + self.softening).sqrt()
             place = self.place_lin(torch.cat([z, distance], 1).to(self.log_decay.dtype))
         return to_points(values) + place
+
+    def _tokens_of(self, points: Geometry) -> tuple[GridCells, Geometry]:
+        cells = occupied_cells(points.pos, points.layout, self.cell_size)
+        return cells, Geometry(cells.pos, cells.layout)
 
     @torch.no_grad()
     def _set_starting_values(self) -> None:
         # The heads start with different shapes, from a wide slab to a narrow column.
         horizontal = torch.linspace(-3, 0, self.heads)
-        self.log_decay.copy_(torch.stack([horizontal, -1 - (horizontal + 3)], 1))
+        self.log_decay.copy_(torch.stack([horizontal, -4 - horizontal], 1))
         self.norm.weight.zero_()
 
 

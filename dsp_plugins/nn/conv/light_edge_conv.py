@@ -4,11 +4,12 @@ import math
 
 from torch import Tensor
 
-from ...ops.fused.dispatch import fusable
-from ...ops.fused.light_edge import fused_light_edge_messages
+from ...ops.fused.dispatch import can_fuse, fusable
+from ...ops.fused.inference import infers_on_cpu
+from ...ops.fused.light_edge import fused_light_edge_conv, fused_light_edge_messages
 from ...ops.geometry import Points
 from ...ops.grid import CellSize, per_axis
-from ...ops.neighbours import Graph
+from ...ops.neighbours import Graph, Neighbours
 from ...ops.precision import without_autocast
 from ..dense.linear import Linear
 from ..dense.norm import BatchNorm
@@ -65,6 +66,9 @@ class LightEdgeConv(NeighbourConv):
         self.norm = BatchNorm(out_channels)
 
     def convolve(self, source: Points, target: Points, graph: Graph) -> Tensor:
+        own_graph = target is source and isinstance(graph, Neighbours)
+        if own_graph and infers_on_cpu(self.norm, source.x) and can_fuse(self):
+            return fused_light_edge_conv(self, source, graph)
         y_source = Points(source.geometry, self.lin(source.x))
         y_target = y_source if target is source else Points(target.geometry, self.lin(target.x))
         return self.norm(super().convolve(y_source, y_target, graph))

@@ -10,6 +10,18 @@ from ..geometry import Points
 from ..neighbours import Graph, Neighbours
 from ..precision import at_least_float32, without_autocast
 from .edges import EdgeEnds
+from .inference import fixed_map
+
+
+def fused_light_edge_conv(conv: Any, points: Points, graph: Any) -> Tensor:
+    """Equals ``conv.convolve(points, points, graph)`` in inference, on the result of a search."""
+    from ..kernels.cpu.scenes.dense import affine  # A GPU needs no Numba.
+    from ..kernels.cpu.scenes.maximum import scaled_max_difference
+
+    scale, shift = fixed_map(conv.norm)
+    y = affine([points.x], conv.lin.weight.T, torch.zeros_like(shift))
+    neighbourhoods = graph.index, graph.mask, points.geometry.pos
+    return scaled_max_difference(y, *neighbourhoods, _offset_weight(conv), scale, shift)
 
 
 def fused_light_edge_messages(conv: Any, source: Points, target: Points, graph: Graph) -> Tensor:
@@ -27,13 +39,13 @@ def fused_light_edge_messages(conv: Any, source: Points, target: Points, graph: 
         return edges.aggregate(conv, messages)
     with without_autocast(pos.device):
         gather_max = kernels.select(None, pos).scenes.gather_max
-        term = pos, query, offset_weight(conv)
+        term = pos, query, _offset_weight(conv)
         out = gather_max(at_least_float32(source.x), graph.index, graph.mask, term) - target.x
     # Within one point set, every point is its own neighbour.
     return out if target is source else out * graph.mask[:, :1]
 
 
-def offset_weight(conv: Any) -> Tensor:
+def _offset_weight(conv: Any) -> Tensor:
     """The (3, C) matrix that takes an offset in metres to its term of a message."""
     weight = conv.pos_lin.weight
     return weight.T / weight.new_tensor(conv.cell_size)[:, None]

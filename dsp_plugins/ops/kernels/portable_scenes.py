@@ -56,7 +56,7 @@ def cell_quantile(values: Tensor, cells: Grouping, fraction: float) -> Tensor:
     ascending, order = values.sort()
     grouped = ascending[cells.inverse[order].argsort(stable=True)]
     first = cells.ptr[:-1]
-    finite = torch.zeros_like(first).index_add_(0, cells.inverse, values.isfinite().long())
+    finite = torch.zeros_like(first).index_add_(0, cells.inverse, (values < torch.inf).long())
     return grouped[first + (fraction * finite).long()]
 
 
@@ -68,16 +68,6 @@ def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) 
         rows = rows + (_gather(pos, index) - query[:, None]).to(weight.dtype) @ weight
     peak = rows.masked_fill(~mask[:, :, None], -torch.inf).max(1).values
     return peak.where(mask.any(1, keepdim=True), 0)
-
-
-def neighbour_dots(query: Tensor, key: Tensor, index: Tensor) -> Tensor:
-    """(Q, H, D) queries and (P, H, D) keys give the (Q, H, k) products with the (Q, k) rows."""
-    return torch.einsum("qhd,qkhd->qhk", query, _gather(key, index))
-
-
-def neighbour_sums(weight: Tensor, value: Tensor, index: Tensor) -> Tensor:
-    """(Q, H, k) weights and (P, H, D) values give (Q, H, D) weighted sums of the (Q, k) rows."""
-    return torch.einsum("qhk,qkhd->qhd", weight, _gather(value, index))
 
 
 def shape_measures(

@@ -1,6 +1,5 @@
-"""The compiled forms of the functions in ``portable_scenes.py``."""
+"""The compiled forms of the functions in ``portable_scenes.py``, and the pyramid's kernels."""
 
-from .attention import neighbour_dots, neighbour_sums
 from .cells import cell_mean, cell_quantile, cell_to_points
 from .grid import group_by_cell
 from .maximum import gather_max
@@ -12,7 +11,5 @@ __all__ = [
     "cell_to_points",
     "gather_max",
     "group_by_cell",
-    "neighbour_dots",
-    "neighbour_sums",
     "shape_measures",
 ]

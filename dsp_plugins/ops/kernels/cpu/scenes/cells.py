@@ -94,4 +94,25 @@ def _quantile(
             value = finite[np.uint64(count)] = values[np.uint64(order[place])]
             count, least = count + (value < np.inf), min(least, value)
         rank = int(fraction * count)
-        out[cell] = np.partition(finite[:count], rank)[rank] if rank else least
+        out[cell] = _select(finite, count, rank) if rank else least
+
+
+@kernel()
+def _select(values: np.ndarray, count: int, rank: int) -> float:
+    """Finds the value of that rank among the first ``count``, which it overwrites.
+
+    This is a quickselect without branches in its loops, several times as fast as ``np.partition``.
+    """
+    seed = np.uint32(count)
+    while True:
+        seed = np.uint32(seed * 1664525 + 1013904223)
+        pivot, below, above = values[(np.int64(seed) * count) >> 32], 0, 0
+        for place in range(count):
+            below, above = below + (values[place] < pivot), above + (values[place] > pivot)
+        if below <= rank < count - above:
+            return pivot
+        keeps_low, kept = rank < below, 0
+        for place in range(count):
+            value = values[np.uint64(kept)] = values[place]
+            kept += (value < pivot) if keeps_low else (value > pivot)
+        rank, count = rank if keeps_low else rank - (count - above), kept

@@ -1,7 +1,7 @@
 """Grouping points by grid cell with a radix sort.
 
-Each point becomes one 64-bit entry: the number of its cell within its cloud's bounding box, followed
-by its row in the cloud.
+Each point becomes one 64-bit entry: the number of its cell within its cloud's bounding box,
+followed by its row in the cloud.
 """
 
 from collections.abc import Sequence

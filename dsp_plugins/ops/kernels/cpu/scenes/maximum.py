@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from ....precision import at_least_float32
 from ..runtime import as_array, check_rows, kernel, operator, run_threaded
-from ..simd import WIDTH, load, multiply_add, select, splat, store
+from ..simd import WIDTH, load, maximum, multiply_add, select, splat, store
 
 
 def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) -> Tensor:
@@ -18,6 +18,22 @@ def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) 
         return _GatherMax.apply(values, index.long(), mask, None, None, None)
     pos, query, weight = offset_term
     return _GatherMax.apply(values, index.long(), mask, pos, query, weight.to(values.dtype))
+
+
+def scaled_max_difference(
+    x: Tensor,
+    index: Tensor,
+    mask: Tensor,
+    pos: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    shift: Tensor,
+) -> Tensor:
+    """Equals ``(gather_max(x, index, mask, (pos, pos, weight)) - x) * scale + shift``."""
+    out = x.new_empty(x.shape)
+    arrays = _arrays(x, index, mask, pos, weight, scale, shift, out)
+    run_threaded(_scaled_max_difference, len(x), 2 * index.numel() * x.size(1), *arrays)
+    return out
 
 
 class _GatherMax(torch.autograd.Function):
@@ -70,8 +86,9 @@ def _arrays(*tensors: Tensor | None) -> list[np.ndarray | None]:
     return [None if tensor is None else as_array(tensor) for tensor in tensors]
 
 
-@kernel(inline="always")
-def list_neighbours(
+# Without _nrt=False, Numba would count references to the arrays at every call.
+@kernel(_nrt=False, forceinline=True)
+def _list_neighbours(
     q: int,
     index: np.ndarray,
     mask: np.ndarray,
@@ -83,16 +100,17 @@ def list_neighbours(
     """Writes the rows and the offsets of a query's neighbours, and returns their number."""
     count, i = 0, np.uint64(q)
     for slot in range(index.shape[1]):
-        j = rows[np.uint64(count)] = index[i, slot]
-        if pos is not None and query is not None:
-            for axis in range(3):
-                offsets[np.uint64(count), axis] = pos[np.uint64(j), axis] - query[i, axis]
-        count += mask[i, slot]
+        if mask[i, slot]:
+            j = rows[np.uint64(count)] = index[i, slot]
+            if pos is not None and query is not None:
+                for axis in range(3):
+                    offsets[np.uint64(count), axis] = pos[np.uint64(j), axis] - query[i, axis]
+            count += 1
     return count
 
 
-@kernel(inline="always")
-def largest_message(
+@kernel(_nrt=False, forceinline=True)
+def _largest_message(
     x: np.ndarray,
     weight: np.ndarray | None,
     rows: np.ndarray,
@@ -102,7 +120,7 @@ def largest_message(
 ) -> tuple[Any, Any]:
     """Returns the maxima of the channels from ``c`` on, and their places among the neighbours."""
     channels, rest = x.shape[1], x.shape[1] - c
-    best, winner = splat(x, -np.inf if count else 0), splat(rows, 0)
+    best, winner, invalid = splat(x, -np.inf if count else 0), splat(rows, 0), splat(x, 0)
     if weight is not None:
         along_x, along_y = load(weight, c, rest), load(weight, channels + c, rest)
         along_z = load(weight, 2 * channels + c, rest)
@@ -112,9 +130,32 @@ def largest_message(
             value = multiply_add(splat(x, offsets[place, 0]), along_x, value)
             value = multiply_add(splat(x, offsets[place, 1]), along_y, value)
             value = multiply_add(splat(x, offsets[place, 2]), along_z, value)
-        holds = (value <= best) | ~(best == best)  # A NaN stays the maximum.
-        best, winner = select(holds, best, value), select(holds, winner, splat(rows, place))
-    return best, winner
+        winner = select(best < value, splat(rows, place), winner)
+        best, invalid = maximum(value, best), select(value == value, invalid, value)
+    return best + invalid, winner  # Any NaN among the values makes the maximum NaN.
+
+
+@kernel()
+def _scaled_max_difference(
+    start: int,
+    stop: int,
+    x: np.ndarray,
+    index: np.ndarray,
+    mask: np.ndarray,
+    pos: np.ndarray,
+    weight: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    k, channels = index.shape[1], x.shape[1]
+    rows, offsets = np.empty(k, np.int32), np.empty((k, 3), x.dtype)
+    for q in range(start, stop):
+        count = _list_neighbours(q, index, mask, pos, pos, rows, offsets)
+        for c in range(0, channels, WIDTH):
+            at, rest = q * channels + c, channels - c
+            gain = _largest_message(x, weight, rows, offsets, count, c)[0] - load(x, at, rest)
+            store(out, at, rest, multiply_add(gain, load(scale, c, rest), load(shift, c, rest)))
 
 
 @kernel()
@@ -133,9 +174,9 @@ def _forward(
     k, channels = index.shape[1], x.shape[1]
     rows, offsets = np.empty(k, np.int32), np.empty((k, 3), x.dtype)
     for q in range(start, stop):
-        count = list_neighbours(q, index, mask, pos, query, rows, offsets)
+        count = _list_neighbours(q, index, mask, pos, query, rows, offsets)
         for c in range(0, channels, WIDTH):
-            best, place = largest_message(x, weight, rows, offsets, count, c)
+            best, place = _largest_message(x, weight, rows, offsets, count, c)
             store(peak, q * channels + c, channels - c, best)
             store(winner, q * channels + c, channels - c, place)
 
@@ -159,7 +200,7 @@ def _backward(
     for c in range(start * WIDTH, stop * WIDTH, WIDTH):
         rest, along_x, along_y, along_z = channels - c, zero, zero, zero
         for q in range(len(index)):
-            count = list_neighbours(q, index, mask, pos, query, rows, offsets)
+            count = _list_neighbours(q, index, mask, pos, query, rows, offsets)
             g, won = load(grad, q * channels + c, rest), load(winner, q * channels + c, rest)
             for place in range(np.uint64(count)):
                 share, at = select(won == splat(rows, place), g, zero), rows[place] * channels + c

@@ -1,4 +1,4 @@
-"""Reductions over each query's neighbours that never hold a row of features for every edge."""
+"""The maximum over each query's neighbours. On a CPU no row of features is held for an edge."""
 
 from torch import Tensor
 
@@ -33,13 +33,3 @@ def gather_max(x: Tensor, neighbours: Neighbours, *, backend: str | None = None)
     if not len(x):  # There is no row to gather, so every slot is padding.
         return x.sum(0).repeat(len(index), 1)
     return kernels.select(backend, x).scenes.gather_max(x, index, mask).to(x.dtype)
-
-
-def neighbour_dots(query: Tensor, key: Tensor, neighbours: Neighbours) -> Tensor:
-    """Computes the (Q, H, k) dot products of (Q, H, D) queries with their neighbours' keys."""
-    return kernels.select(None, key).scenes.neighbour_dots(query, key, neighbours.index)
-
-
-def neighbour_sums(weight: Tensor, value: Tensor, neighbours: Neighbours) -> Tensor:
-    """Sums the neighbours' (P, H, D) values with (Q, H, k) weights, which are 0 for padding."""
-    return kernels.select(None, value).scenes.neighbour_sums(weight, value, neighbours.index)

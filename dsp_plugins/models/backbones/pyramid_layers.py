@@ -1,0 +1,69 @@
+"""The encoder's and the decoder's steps in :class:`DualScalePyramid`."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ...nn import LinearNormReLU
+from ...nn.dense.linear import Linear
+from ...nn.dense.norm import BatchNorm, norm_relu
+from ...nn.layer import Layer
+from ...ops import Geometry, GridCells
+from ...ops.fused.dispatch import can_fuse
+from ...ops.fused.inference import (
+    fused_embedding,
+    fused_residual_mlp,
+    fused_upsample,
+    infers_on_cpu,
+)
+
+
+class PyramidBlock(Layer):
+    """A residual convolution followed by a residual MLP."""
+
+    def __init__(self, conv: nn.Module, channels: int) -> None:
+        super().__init__()
+        self.conv = conv
+        self.widen = LinearNormReLU(channels, 2 * channels)
+        self.narrow = Linear(2 * channels, channels, bias=False)
+
+    def forward(self, x: Tensor, geometry: Geometry) -> Tensor:
+        update = self.conv(x, geometry)
+        fusable = can_fuse(self.widen) and can_fuse(self.narrow)
+        if fusable and infers_on_cpu(self.widen.norm, x, update):
+            return fused_residual_mlp(self, x, update)
+        x = x + update
+        return x + self.narrow(self.widen(x))
+
+
+class PyramidStage(Layer):
+    """One level of the encoder: it embeds each cell's features and shape, and runs its blocks."""
+
+    def __init__(self, in_channels: int, channels: int, convs: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.embed = LinearNormReLU(in_channels, channels)
+        self.blocks = nn.ModuleList(PyramidBlock(conv, channels) for conv in convs)
+
+    def forward(self, inputs: Sequence[Tensor], geometry: Geometry) -> Tensor:
+        if can_fuse(self.embed) and infers_on_cpu(self.embed.norm, *inputs):
+            x = fused_embedding(self.embed, inputs)
+        else:
+            x = self.embed(torch.cat(list(inputs), 1))
+        for block in self.blocks:
+            x = block(x, geometry)
+        return x
+
+
+class PyramidUpsample(Layer):
+    """One level of the decoder: it adds each coarse cell's features to those of its children."""
+
+    def __init__(self, coarse_channels: int, channels: int) -> None:
+        super().__init__()
+        self.lin = Linear(coarse_channels, channels, bias=False)
+        self.norm = BatchNorm(channels)
+
+    def forward(self, coarse: Tensor, skip: Tensor, cells: GridCells) -> Tensor:
+        if can_fuse(self.lin) and infers_on_cpu(self.norm, coarse, skip):
+            return fused_upsample(self, coarse, skip, cells)
+        return norm_relu(self.norm, skip + cells.to_points(self.lin(coarse)))
