@@ -17,6 +17,7 @@ BACKBONES = {
     "DTNetBackbone": SMALL_DTNET,
     "DualScaleDGCNN": {"channels": (8, 8, 12), "k": 6, "global_channels": 16, **GRIDS},
     "DualScalePointNet2": {"num_samples": (24, 6), "channels": ((8,), (16,)), **GRIDS},
+    "DualScalePyramid": {"cell_size": 0.1, "scales": (1, 3), "channels": (8, 16)},
 }
 NECKS = {
     "DualScaleNeck": {},
@@ -39,7 +40,7 @@ def assert_indices_lead_to_the_input(maps, prefix):
             assert torch.equal(xyz, POINTS[..., :3].gather(1, index[..., None].expand(-1, -1, 3)))
 
 
-@pytest.mark.parametrize("name", ["DSPointBackbone", "DTNetBackbone", "DualScalePointNet2"])
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "DualScaleDGCNN"])
 def test_pointnet2_contract(name):
     backbone = backbone_of(name)
     maps = backbone(POINTS)
