@@ -1,4 +1,4 @@
-"""The error that is the caller's to mend, and the checks of plain arguments that raise it."""
+"""The error for a mistake in the caller's input, and the checks that raise it."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""The examples in docstrings run, and the layers, models and operators document every argument."""
+"""The examples in docstrings run, and every public name documents every argument."""
 
 import doctest
 import inspect
@@ -12,7 +12,8 @@ from tests.helpers import ROOT
 API = runpy.run_path(str(ROOT / "tools/write_api_page.py"))
 PUBLIC = {
     name: member
-    for path in ("dsp_plugins.nn", "dsp_plugins.models", "dsp_plugins.ops")
+    for path in API["MODULES"]
+    if path != "dsp_plugins.pyg"
     for name, member in API["public_members"](path).items()
 }
 WITH_EXAMPLES = [

@@ -8,7 +8,7 @@ from .datasets.scene_crops import SceneCrops
 from .datasets.scene_folder import SceneFolder
 from .datasets.shape_folder import ShapeFolder
 from .datasets.shapenet import ShapeNetPart
-from .io import PointFile, read_points, writer_for
+from .io import PointFile, open_points, read_points, writer_for
 from .preprocessing import Preprocessing
 from .sample import Sample, SampleBatch
 from .scenes.scene import Scene
@@ -28,6 +28,7 @@ __all__ = [
     "ShapeFolder",
     "ShapeNetPart",
     "hold_out",
+    "open_points",
     "read_points",
     "writer_for",
 ]

@@ -26,22 +26,25 @@ class Preprocessing:
         block_size: For scenes that are labelled in blocks, the side in metres of the upright
             block that makes one input; x and y are measured from its centre. The default,
             ``None``, is for shapes, which are scaled to the unit ball, and for whole scenes.
-        z_origin: What a block's heights are measured from: the floor of the whole ``"scene"``
-            (the default), or the ground under the ``"block"``, which also serves on slopes.
-        categories: In part segmentation, each kind of shape and its number of parts.
-        full_scales: Features, each with the value that stands for 1. A colour that is not listed
+        z_origin: What a block's heights are measured from: the floor of the whole ``"scene"``,
+            or the ground under the ``"block"``, which also serves on slopes (default: "scene").
+        categories: In part segmentation, each kind of shape with its number of parts
+            (default: none).
+        full_scales: Features, each with the value that stands for 1. By default a colour
             has the depth of its file: 0..1, 0..255 or 0..65535.
         cell_size: For scenes that are labelled whole, the side in metres of the network's finest
-            grid. Each feature is then followed, at the end, by a channel that says it is present.
-        unit: The unit of the training files, and so the default for files that state none:
-            ``"m"`` (the default), ``"cm"``, ``"mm"``, ``"km"``, ``"ft"``, ``"us-ft"`` or ``"in"``.
-        up: Their up axis: ``"z"`` (the default), ``"y"``, ``"x"``, or one of them after a minus.
-        scan_range: The range of sizes and spacings of the training scans, if it is known.
-        intensity_peaks: The least and greatest 99th percentile of intensity among those scans.
-        optional_features: The features that the network was also trained without.
-        label_field: The field that held the training labels, if they came from users' files.
-        class_codes: The value that each class is written as in that field.
-        class_of_code: Every value of that field, with its class or −1 if it is ignored.
+            grid. Each feature then adds a last channel that says it is present (default: None).
+        unit: The unit of the training files, which is assumed for files that state none: ``"m"``,
+            ``"cm"``, ``"mm"``, ``"km"``, ``"ft"``, ``"us-ft"`` or ``"in"`` (default: "m").
+        up: Their up axis: ``"x"``, ``"y"`` or ``"z"``, with or without a minus (default: "z").
+        scan_range: The range of sizes and spacings of the training scans (default: not known).
+        intensity_peaks: The least and the greatest 99th percentile of intensity among those scans
+            (default: not known).
+        optional_features: The features that the network was also trained without (default: none).
+        label_field: The field that held the labels in a user's own files (default: None).
+        class_codes: The value that each class is written as in that field (default: its number).
+        class_of_code: Every value of that field, with its class or −1 if it is ignored
+            (default: each class's number).
 
     Example:
         >>> Preprocessing(4096, ("color",), block_size=2.0).in_channels

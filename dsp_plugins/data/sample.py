@@ -13,14 +13,20 @@ IGNORED = -1  # The label of a point that counts in no loss and no score.
 
 @dataclass(frozen=True)
 class Sample:
-    """One cloud.
+    """One cloud, as a data set yields it.
 
-    Attributes:
+    Args:
         pos: (N, 3) positions.
         x: (N, F) further features. F may be 0.
-        label: The class of the cloud, with no axes, or (N,) that of each point.
-        features: What the columns of ``x`` are, so that a transform can find its own.
-        category: The kind of shape, in part segmentation.
+        label: The class of the cloud, with no axes, or the (N,) class of each point.
+        features: What the columns of ``x`` are, so that a transform can find its own
+            (default: none).
+        category: The kind of shape, in part segmentation (default: None).
+
+    Example:
+        >>> sample = Sample(torch.rand(9, 3), torch.rand(9, 3), torch.tensor(0), ("color",))
+        >>> sample.columns("color")
+        slice(0, 3, None)
     """
 
     pos: Tensor
@@ -60,7 +66,19 @@ class Sample:
 
 @dataclass(frozen=True)
 class SampleBatch:
-    """Samples in the packed layout. ``SampleBatch.of`` is a ``collate_fn`` for a data loader."""
+    """Samples in the packed layout. ``SampleBatch.of`` is a ``collate_fn`` for a data loader.
+
+    Args:
+        pos: (P, 3) positions, cloud after cloud.
+        x: (P, F) further features.
+        label: The class of each cloud, or of each point.
+        category: The kind of each shape in part segmentation, and otherwise ``None``.
+        sizes: The number of points in each cloud.
+
+    Example:
+        >>> SampleBatch.of([Sample.of(torch.rand(9, 3)), Sample.of(torch.rand(5, 3))]).sizes
+        (9, 5)
+    """
 
     pos: Tensor
     x: Tensor

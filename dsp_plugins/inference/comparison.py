@@ -112,7 +112,7 @@ def pair_files(labelled: Path, truth: Path | None) -> list[tuple[Path, Path | No
     pairs: list[tuple[Path, Path | None]] = []
     for answer in point_files(truth, "**/*"):
         name = answer.relative_to(truth).as_posix()
-        if (path := found.get(name) or found.get(f"{name}.ply")) is None:
+        if (path := found.get(name.replace(".copc.", ".")) or found.get(f"{name}.ply")) is None:
             raise InputError(f"{labelled}: has no labelled file for {answer}. Label it first.")
         pairs.append((path, answer))
     if not pairs:

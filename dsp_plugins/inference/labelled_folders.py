@@ -67,6 +67,7 @@ class FolderJob:
     def label(self, path: Path, advance: Advance) -> None:
         stream = self.labeller.open(path)
         name = path.relative_to(self.source)
+        name = name.with_name(name.name.replace(".copc.", "."))  # The output is plain LAZ.
         output = self.target / (name if output_suffix(stream) == path.suffix else f"{name}.ply")
         with claim_output(output):
             self._record(path, output)

@@ -1,14 +1,15 @@
 """What all data sets share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch.utils.data import Dataset
 from torch_geometric.data import Data
+from tqdm import tqdm
 
 from ...errors import InputError
 from ..io import field_name
@@ -16,6 +17,8 @@ from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..scenes.scene import Scene
 from ..transforms import Transform
+
+Item = TypeVar("Item")
 
 
 class PointDataset(Dataset[Sample]):
@@ -90,6 +93,11 @@ def _whole_scene(scene: Scene) -> Data:
         x = torch.cat([x, x.new_tensor(present).expand(len(x), -1)], 1)
     pos, origin = torch.tensor(scene.xyz, dtype=x.dtype), torch.tensor(scene.origin[None])
     return Data(x=x if x.size(1) else None, pos=pos, y=points.label, origin=origin)
+
+
+def with_progress(items: Iterable[Item], description: str) -> Iterable[Item]:
+    """Shows a bar on a terminal if the loop is slow, and clears it afterwards."""
+    return tqdm(items, description, delay=2, leave=False, disable=None)
 
 
 def missing_dataset(name: str, root: Path, layouts: Sequence[str]) -> InputError:

@@ -1,7 +1,4 @@
-"""Data sets that are generated on the spot, for demonstrations and tests.
-
-A ``split`` is any name. One name always gives the same data, and two names share none.
-"""
+"""Data sets that are generated on the spot, for demonstrations and tests."""
 
 import zlib
 from collections.abc import Sequence
@@ -25,8 +22,17 @@ class GeneratedShapes(PointDataset):
     """Six kinds of furniture, each of random proportions and facing any way.
 
     Args:
-        size: The number of shapes.
-        parts: Label each point with its part, one of 15, and not the shape with its kind.
+        split: Any name. One name always gives the same data, and two names share none
+            (default: "train").
+        size: The number of shapes (default: 600).
+        num_points: The points of each shape (default: 1024).
+        parts: Whether each point is labelled with its part, one of 15, and not the shape with
+            its kind (default: False).
+        pipeline: Transforms to run on each sample, in order (default: none).
+
+    Example:
+        >>> GeneratedShapes(parts=True)[0].label.shape
+        torch.Size([1024])
     """
 
     def __init__(
@@ -65,10 +71,20 @@ class GeneratedShapes(PointDataset):
 
 
 class GeneratedRooms(SceneDataset):
-    """Furnished rooms of bare xyz: random blocks for ``"train"``, and else whole rooms.
+    """Furnished rooms of bare xyz: random blocks for ``"train"``, and otherwise whole rooms.
 
     Args:
-        size: The number of rooms.
+        split: Any name. One name always gives the same data, and two names share none
+            (default: "train").
+        size: The number of rooms (default: 16).
+        num_points: The most points in a block (default: 2048).
+        block_size: The side of a block in metres (default: 2).
+        blocks_per_epoch: By default, as many blocks as would cover the points once.
+        pipeline: Transforms to run on each sample, in order (default: none).
+
+    Example:
+        >>> GeneratedRooms(size=1, num_points=256)[0].pos.shape
+        torch.Size([256, 3])
     """
 
     def __init__(

@@ -12,11 +12,13 @@ from .scene_crops import SceneCrops
 
 
 def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> PointDataset:
-    """One part of a training set: always the same one, whatever the seed.
+    """Returns one part of a training set: always the same one, whatever the seed.
 
     Args:
-        split: ``"val"`` is one in ``every`` of the scenes, or of the shapes taken class by class,
-            without augmentation. ``"train"`` is the rest.
+        dataset: The training set.
+        split: ``"val"`` for the part that is held out, without augmentation, or ``"train"`` for
+            the rest.
+        every: One in this many of the scenes, or of each class's shapes, is held out (default: 5).
     """
     check_choice("split", split, ("train", "val"))
     held = split == "val"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from ...errors import InputError
 from ...files import blaming
@@ -15,7 +14,7 @@ from ..io import field_name, read_points
 from ..labels import LabelMap, class_codes, class_of_code, number_labels
 from ..preprocessing import Preprocessing
 from ..scenes.scene import Scene, usable_rows
-from .base import missing_dataset
+from .base import missing_dataset, with_progress
 from .folder_splits import files_of_split
 
 
@@ -55,7 +54,7 @@ class LabelledScans:
 
     def scenes(self, split: str) -> Iterator[tuple[Path, Scene]]:
         """Reads the scans of a split, one at a time, and skips those that have no points."""
-        for path in tqdm(self.paths(split), f"Reading the {split} scans", delay=2):
+        for path in with_progress(self.paths(split), f"Reading the {split} scans"):
             if (scene := self.read(path)) is not None:
                 yield path, scene
 

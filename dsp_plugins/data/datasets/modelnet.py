@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ...files import blaming, read_names, reading, visible_files
@@ -19,7 +18,7 @@ from ..sample import Sample
 from ..shapes.surface import sample_surface
 from ..shapes.unit_ball import to_unit_ball
 from ..transforms import Transform
-from .base import PointDataset, check_points, choose_names, missing_dataset
+from .base import PointDataset, check_points, choose_names, missing_dataset, with_progress
 
 _LAYOUTS = (
     "shape_names.txt, ply_data_train*.h5 and ply_data_test*.h5 (modelnet40_ply_hdf5_2048)",
@@ -42,22 +41,26 @@ _Shapes = tuple[list[str], np.ndarray, np.ndarray]
 
 
 class ModelNet(PointDataset):
-    """Labelled shapes, held in memory, each centred and scaled to the unit ball.
+    """ModelNet's labelled shapes, held in memory, each centred and scaled to the unit ball.
 
     Args:
         data_root: A folder of HDF5 shards, of resampled text files, or of the original meshes.
-        split: ``"train"`` (the default) or ``"test"``.
-        num_points: How many of each shape's first points to use, by default 1,024. Meshes are
-            sampled once, and then cached.
+        split: ``"train"`` or ``"test"`` (default: "train").
+        num_points: How many of each shape's first points to use. Meshes are sampled once, and
+            then cached (default: 1024).
         classes: The classes to keep, numbered in the order given. By default all are kept.
-        normals: Whether to load normals as features. By default they are not loaded.
+        normals: Whether to load normals as features (default: False).
         up: The axis that points up in the files. By default the shapes show it: it is y in the
-            official HDF5 and resampled sets, and z in the meshes. Samples always have z up.
+            official HDF5 and resampled sets, and z in the meshes. Samples have z up.
         cache_dir: Where sampled meshes go. By default, the user's cache folder.
-        pipeline: Transforms to run on each sample, in order. By default there are none.
+        pipeline: Transforms to run on each sample, in order (default: none).
 
     Example:
-        >>> shapes = ModelNet("data/modelnet40", "test")  # doctest: +SKIP
+        >>> Path("meshes/tent/train").mkdir(parents=True)
+        >>> triangle = "OFF\\n3 1 0\\n0 0 0\\n1 0 0\\n0 1 0\\n3 0 1 2"
+        >>> _ = Path("meshes/tent/train/a.off").write_text(triangle)
+        >>> ModelNet("meshes", cache_dir="cache")[0].pos.shape
+        torch.Size([1024, 3])
     """
 
     def __init__(
@@ -144,7 +147,7 @@ def _read_resampled(
     known = read_names(root / f"{prefix}_shape_names.txt")
     names = choose_names(classes, known, root)
     clouds, labels = [], []
-    for shape in tqdm(read_names(listing), f"Reading {listing.name}", delay=2):
+    for shape in with_progress(read_names(listing), f"Reading {listing.name}"):
         name = shape.rpartition("_")[0]
         if name not in known:
             raise InputError(f"{listing}: {shape!r} is of no class in {prefix}_shape_names.txt.")
@@ -167,7 +170,7 @@ def _read_meshes(
     known = sorted({path.parent.parent.name for path in visible_files(root, "*/*/*.off")})
     names = choose_names(classes, known, root)
     clouds = []
-    for name in tqdm(names, f"Sampling the {split} meshes, once", unit="class", delay=2):
+    for name in with_progress(names, f"Sampling the {split} meshes, once"):
         paths = visible_files(root / name / split, "*.off")
         sample = partial(_sample_meshes, paths, num_points)
         clouds.append(cached_array(paths, ("meshes", num_points), sample, cache_dir))

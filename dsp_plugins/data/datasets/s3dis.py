@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ...files import blaming, reading, visible_files
@@ -18,7 +17,7 @@ from ..labels import LabelMap, number_labels
 from ..preprocessing import ROOM_XYZ, Preprocessing
 from ..scenes.scene import Scene
 from ..transforms import Transform
-from .base import missing_dataset
+from .base import missing_dataset, with_progress
 from .random_blocks import SceneDataset
 
 CLASSES = (
@@ -38,11 +37,23 @@ class S3DIS(SceneDataset):
 
     Args:
         data_root: A folder of raw areas, of one ``.npy`` a room, or of ``train/`` and ``val/``.
-        test_area: The area that is held out, unless the folders already split the rooms.
-        features: Any of ``"color"`` and ``"room_xyz"``.
-        block_size, z_origin: As in :class:`Preprocessing`.
-        label_map: For arrays whose labels are not just 0 to 12: the class name of each code.
-        cache_dir: Where raw rooms go once parsed. By default, the user's cache folder.
+        split: ``"train"`` or ``"test"`` (default: "train").
+        test_area: The area that is held out, unless folders split the rooms (default: 5).
+        num_points: The most points in a block (default: 4096).
+        block_size: The side of a block in metres (default: 1).
+        z_origin: Whether heights are measured from the floor of the whole ``"scene"``, or from the
+            ground under each ``"block"`` (default: "scene").
+        features: Any of ``"color"`` and ``"room_xyz"``, which is a point's position divided by
+            the room's extent (default: both).
+        label_map: The class name of each code. By default the codes are 0 to 12.
+        blocks_per_epoch: By default, as many blocks as would cover the points once.
+        cache_dir: Where raw rooms go once they are parsed. By default, the user's cache folder.
+        pipeline: Transforms to run on each sample, in order (default: none).
+
+    Example:
+        >>> np.save("Area_1_office_1.npy", np.random.rand(900, 7) * [1, 1, 3, 1, 1, 1, 0])
+        >>> S3DIS(".", num_points=128)[0].x.shape
+        torch.Size([128, 6])
     """
 
     def __init__(
@@ -63,7 +74,9 @@ class S3DIS(SceneDataset):
         check_choice("split", split, ("train", "test"))
         preprocessing = Preprocessing(num_points, tuple(features), block_size, z_origin)
         scenes = []
-        for path in tqdm(_find_rooms(Path(data_root).expanduser(), split, test_area), delay=2):
+        for path in with_progress(
+            _find_rooms(Path(data_root).expanduser(), split, test_area), "Reading the rooms"
+        ):
             table = _read_raw_room(path, cache_dir) if path.is_dir() else _read_array(path)
             with blaming(path):
                 fields = {"color": _compact(table[:, 3:6])}
@@ -121,14 +134,14 @@ def _read_objects(paths: Sequence[Path]) -> np.ndarray:
             raise InputError(f"{path}: {name!r} is not a class of S3DIS.")
         with reading(path, "UTF-8 text"):
             text = _CONTROL_BYTE.split(path.read_text(encoding="utf-8-sig"))
-        values = parse_table(_mended_lines(path, text), path, min_columns=6).values[:, :6]
+        values = parse_table(_repaired_lines(path, text), path, min_columns=6).values[:, :6]
         tables.append(np.column_stack([values, np.full(len(values), CLASSES.index(name))]))
     room = np.concatenate(tables)
     room[:, :3] -= room[:, :3].min(0)
     return room.astype(np.float32)
 
 
-def _mended_lines(path: Path, pieces: list[str]) -> list[str]:
+def _repaired_lines(path: Path, pieces: list[str]) -> list[str]:
     """The lines of text that control bytes cut into pieces. Such a byte replaced a character."""
     lines, number = "\0".join(pieces).split("\n"), 0
     for piece in pieces[:-1]:
@@ -136,7 +149,7 @@ def _mended_lines(path: Path, pieces: list[str]) -> list[str]:
         if "\0" in lines[number]:
             readings = (lines[number].replace("\0", lost) for lost in (" ", ""))
             lines[number] = next((line for line in readings if len(line.split()) == 6), "")
-            outcome = "mended" if lines[number] else "left out"
+            outcome = "repaired" if lines[number] else "left out"
             warnings.warn(
                 f"{path}, line {number + 1}: has a control byte; {outcome}.", stacklevel=2
             )

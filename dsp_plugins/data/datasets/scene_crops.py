@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from ...errors import InputError
 from ...files import blaming
@@ -21,7 +20,7 @@ from ..scenes.checks import check_scene
 from ..scenes.scene import Scene
 from ..scenes.statistics import with_statistics
 from ..transforms import Transform
-from .base import PointDataset, choose_names, feature_names
+from .base import PointDataset, choose_names, feature_names, with_progress
 from .folder_splits import files_of_split
 from .labelled_scans import LabelledScans, warn_of_empty_scan
 from .stored_scan import SampledScan, StoredScan, sample_scan
@@ -40,28 +39,33 @@ class SceneCrops(PointDataset):
     Args:
         data_root: A folder with ``train/`` and ``val/``; or with the scans themselves, of which
             every fifth by name, starting with the first, is then held out.
-        split: ``"train"`` (the default), ``"val"`` or ``"test"``.
+        split: ``"train"``, ``"val"`` or ``"test"`` (default: "train").
         classes: The name of each class.
         cell_size: That of the network, in metres. ``dsp inspect`` suggests one.
-        label_field: The field that holds each point's code, by default ``"label"``.
+        label_field: The field that holds each point's code (default: "label").
         label_map: The class name of each code, or ``None`` to ignore the code. By default, code
             ``n`` is ``classes[n]``. Predictions use the first code of each class.
-        features: Fields to use beside xyz, by default none. A file may lack colour, normals,
-            intensity or returns. Each feature adds a channel that says whether it is present.
-        num_points: The most points in a crop, by default 30,000.
-        unit: The unit of files that state none, by default ``"m"``. Samples are in metres.
-        up: The axis that points up in the files, by default ``"z"``. Samples have z up.
+        features: Fields to use beside xyz. A file may lack colour, normals, intensity or returns.
+            Each feature adds a channel that says whether it is present (default: none).
+        num_points: The most points in a crop (default: 30000).
+        unit: The unit of files that state none. Samples are in metres (default: "m").
+        up: The axis that points up in the files. Samples have z up (default: "z").
         full_scales: The value that stands for 1 in a feature. By default a colour has the depth
             of its file, and intensity has one scale that is measured on the training scans.
-        checks: Whether to refuse, when a checkpoint is scored, scans that are far from those it
-            was trained on. It is on by default.
-        columns: The name of each column, for tables that have no header.
+        checks: Whether to refuse, when they are scored, scans that are far from the training
+            scans (default: True).
+        columns: The name of each column. By default they come from each file.
         crops_per_epoch: By default, as many crops as would cover the points once.
         cache_dir: The folder for the temporary file. By default it is the system's.
-        pipeline: Transforms to run on each crop, in order. By default there are none.
+        pipeline: Transforms to run on each sample, in order (default: none).
 
     Example:
-        >>> SceneCrops("data/tiles", classes=["ground", "other"], cell_size=0.8)  # doctest: +SKIP
+        >>> import numpy as np
+        >>> Path("tiles/train").mkdir(parents=True)
+        >>> np.savez("tiles/train/a.npz", xyz=np.random.rand(900, 3), label=np.arange(900) % 2)
+        >>> crops = SceneCrops("tiles", classes=["floor", "wall"], cell_size=0.05, num_points=99)
+        >>> crops[0].pos.shape
+        torch.Size([99, 3])
     """
 
     def __init__(
@@ -114,7 +118,7 @@ class SceneCrops(PointDataset):
             file = tempfile.TemporaryFile(dir=cache_dir)  # noqa: SIM115 (it lives as long as we do)
             self.stored = [
                 StoredScan(self.scans, path, self.samples[path].scene, self.preprocessing, file)
-                for path in tqdm(self.paths, "Reading the training scans", delay=2)
+                for path in with_progress(self.paths, "Reading the training scans")
             ]
             if not any(scan.class_counts.any() for scan in self.stored):
                 raise InputError("Every point's label is ignored. Check label_map.")
@@ -161,7 +165,7 @@ class SceneCrops(PointDataset):
 
     def _sample(self, split: str) -> dict[Path, SampledScan]:
         samples = {}
-        for path in tqdm(self.scans.paths(split), f"Measuring the {split} scans", delay=2):
+        for path in with_progress(self.scans.paths(split), f"Measuring the {split} scans"):
             if sample := sample_scan(self.scans, open_points(path, self.scans.columns)):
                 samples[path] = sample
             else:

@@ -23,29 +23,32 @@ class SceneFolder(SceneDataset):
     Args:
         data_root: A folder with ``train/`` and ``val/``; or with the scans themselves, of which
             every fifth by name, starting with the first, is then held out.
-        split: ``"train"`` (the default), ``"val"`` or ``"test"``.
+        split: ``"train"``, ``"val"`` or ``"test"`` (default: "train").
         classes: The name of each class.
-        label_field: The field that holds each point's code, by default ``"label"``.
+        label_field: The field that holds each point's code (default: "label").
         label_map: The class name of each code, or ``None`` to ignore the code. By default, code
             ``n`` is ``classes[n]``. Predictions use the first code of each class.
-        features: Fields to use beside xyz, such as ``"color"`` or ``"intensity"``. By default
-            there are none.
-        num_points: The most points in a block, by default 4,096.
-        block_size: The side of a block in metres, by default 1.
-        z_origin: Heights are measured from the ground under each ``"block"`` (the default), or
-            from the floor of the whole ``"scene"``.
-        unit: The unit of files that state none, by default ``"m"``. Samples are in metres.
-        up: The axis that points up in the files, by default ``"z"``. Samples have z up.
+        features: Fields to use beside xyz, such as ``"color"`` or ``"intensity"`` (default: none).
+        num_points: The most points in a block (default: 4096).
+        block_size: The side of a block in metres (default: 1).
+        z_origin: Whether heights are measured from the ground under each ``"block"``, or from the
+            floor of the whole ``"scene"`` (default: "block").
+        unit: The unit of files that state none. Samples are in metres (default: "m").
+        up: The axis that points up in the files. Samples have z up (default: "z").
         full_scales: The value that stands for 1 in a feature. By default a colour has the depth
             of its file, and intensity has one scale that is measured on the training scans.
-        checks: Whether to refuse, when a checkpoint is scored, scans that are far from those it
-            was trained on. It is on by default.
-        columns: The name of each column, for tables that have no header.
+        checks: Whether to refuse, when they are scored, scans that are far from the training
+            scans (default: True).
+        columns: The name of each column. By default they come from each file.
         blocks_per_epoch: By default, as many blocks as would cover the points once.
-        pipeline: Transforms to run on each block, in order. By default there are none.
+        pipeline: Transforms to run on each sample, in order (default: none).
 
     Example:
-        >>> blocks = SceneFolder("data/my_scans", classes=["floor", "wall"])  # doctest: +SKIP
+        >>> import numpy as np
+        >>> Path("scans/train").mkdir(parents=True)
+        >>> np.savez("scans/train/a.npz", xyz=np.random.rand(900, 3), label=np.arange(900) % 2)
+        >>> SceneFolder("scans", classes=["floor", "wall"], num_points=128)[0].pos.shape
+        torch.Size([128, 3])
     """
 
     def __init__(

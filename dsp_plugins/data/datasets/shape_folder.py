@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from ...files import blaming, visible_files
 from ..coordinates import to_metres_with_z_up
 from ..io import point_files, read_points
@@ -12,7 +10,7 @@ from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..shapes.shape import shape_points, shape_sample
 from ..transforms import Transform
-from .base import PointDataset, choose_names, feature_names, missing_dataset
+from .base import PointDataset, choose_names, feature_names, missing_dataset, with_progress
 from .folder_splits import files_of_split
 
 
@@ -22,18 +20,22 @@ class ShapeFolder(PointDataset):
     Args:
         data_root: It holds ``train/<class>/`` and ``val/<class>/``; or ``<class>/train/`` and
             ``<class>/val/``; or just ``<class>/``, of whose files every fifth is held out.
-        split: ``"train"`` (the default), ``"val"`` or ``"test"``.
+        split: ``"train"``, ``"val"`` or ``"test"`` (default: "train").
         classes: Which folders to use, and in what order. By default all, sorted by name.
-        features: Fields to use beside xyz, such as ``"normal"``. By default there are none.
-        num_points: The most points of each shape, by default 1,024.
-        unit: The files' unit, by default ``"m"``. Shapes are scaled, so it changes nothing.
-        up: The axis that points up in the files, by default ``"z"``. Samples always have z up.
+        features: Fields to use beside xyz, such as ``"normal"`` (default: none).
+        num_points: The most points of each shape (default: 1024).
+        unit: The files' unit. Shapes are scaled, so it changes nothing (default: "m").
+        up: The axis that points up in the files. Samples have z up (default: "z").
         full_scales: The value that stands for 1 in a feature. By default, its file's depth.
-        columns: The name of each column, for tables that have no header.
-        pipeline: Transforms to run on each sample, in order. By default there are none.
+        columns: The name of each column. By default they come from each file.
+        pipeline: Transforms to run on each sample, in order (default: none).
 
     Example:
-        >>> shapes = ShapeFolder("data/my_shapes", "train", up="y")  # doctest: +SKIP
+        >>> import numpy as np
+        >>> Path("shapes/train/cube").mkdir(parents=True)
+        >>> np.save("shapes/train/cube/a.npy", np.random.rand(100, 3))
+        >>> ShapeFolder("shapes").classes
+        ('cube',)
     """
 
     def __init__(
@@ -62,7 +64,7 @@ class ShapeFolder(PointDataset):
         )
         super().__init__(names, preprocessing, pipeline)
         self.samples = []
-        for label, name in enumerate(tqdm(names, f"Reading the {split} shapes", delay=2)):
+        for label, name in enumerate(with_progress(names, f"Reading the {split} shapes")):
             for path in (
                 files_of_split(root, split, name)
                 if split_first

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from ...errors import InputError, check_choice
 from ...files import reading, visible_files
@@ -16,7 +15,7 @@ from ..preprocessing import Preprocessing
 from ..sample import Sample
 from ..shapes.unit_ball import to_unit_ball
 from ..transforms import Transform
-from .base import PointDataset, check_points, choose_names, missing_dataset
+from .base import PointDataset, check_points, choose_names, missing_dataset, with_progress
 
 # The WordNet synset and the number of parts of each category, in label order.
 _CATEGORIES = {
@@ -42,10 +41,20 @@ class ShapeNetPart(PointDataset):
     """Shapes of 16 categories with 50 parts in all, each centred and scaled to the unit ball.
 
     Args:
-        split: ``"train"``, ``"val"``, ``"trainval"`` or ``"test"``.
-        num_points: The most points of a shape: new ones each time in training, else fixed ones.
-        categories: Keep only these. Categories and parts keep their global numbers.
-        normals: Whether to load normals as features.
+        data_root: A folder of HDF5 shards, or of text files with ``train_test_split/``.
+        split: ``"train"``, ``"val"``, ``"trainval"`` or ``"test"`` (default: "trainval").
+        num_points: The most points of a shape. Training draws new ones each time, and the other
+            splits always use the same ones (default: 2048).
+        categories: The categories to keep, by default all. Categories and parts keep their numbers.
+        normals: Whether to load normals as features (default: False).
+        pipeline: Transforms to run on each sample, in order (default: none).
+
+    Example:
+        >>> import h5py
+        >>> with h5py.File("ply_data_test0.h5", "w") as shard:
+        ...     shard.update(data=np.random.rand(1, 64, 3), label=[3], pid=np.full((1, 64), 8))
+        >>> ShapeNetPart(".", "test")[0].category
+        3
     """
 
     def __init__(
@@ -99,7 +108,9 @@ class ShapeNetPart(PointDataset):
                 entries = (entry.split("/")[-2:] for entry in json.loads(path.read_bytes()))
                 listed |= {(_SYNSETS.index(synset), name): None for synset, name in entries}
         absent = []
-        for category, name in tqdm([shape for shape in listed if shape[0] in wanted], delay=2):
+        for category, name in with_progress(
+            [shape for shape in listed if shape[0] in wanted], "Reading the shapes"
+        ):
             folder = root / _SYNSETS[category]
             if (path := folder / f"{name}.txt").is_file():
                 table = read_table(path, min_columns=7).values

@@ -45,7 +45,8 @@ def open_points(path: str | Path, columns: Sequence[str] | None = None) -> Point
 
     Args:
         path: A file whose suffix gives its format, or a Pointcept folder.
-        columns: The name of each column, as for :func:`read_points`.
+        columns: The name of each column, as for :func:`read_points`. By default they come from
+            the file.
     """
     return PointStream.of(_open(Path(path), columns))
 

@@ -40,7 +40,8 @@ def writer_for(
         path: The output, whose suffix gives its format.
         added: The type of each column that will be added. By default these are ``label``
             (int16) and ``confidence`` (float32).
-        largest: The largest value of any added column for which it is known in advance.
+        largest: The largest value of any added column for which it is known in advance
+            (default: none).
 
     Returns:
         A function that takes a mapping from names to arrays with one value for each point. The

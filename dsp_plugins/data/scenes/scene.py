@@ -28,7 +28,7 @@ class Scene:
         features: The scan's features by name. :meth:`of` makes them from a file's fields.
         preprocessing: How the network's inputs are made.
         label: (N,) classes. By default all points are unlabelled, which is −1.
-        name: What pictures and tables call the scan. By default it has no name.
+        name: What pictures and tables call the scan (default: "").
 
     Attributes:
         origin: The (3,) position that was subtracted from ``xyz``.

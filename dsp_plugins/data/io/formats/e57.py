@@ -28,7 +28,7 @@ def read(path: Path, names: Sequence[str] | None) -> PointFile:
         from pye57 import ScanHeader, libe57
     except ImportError:
         raise InputError(
-            f"{path}: reading E57 needs an extra. Run: pip install 'dsp_plugins[e57]'"
+            f"{path}: reading E57 needs an extra. Run: pip install pye57"
         ) from None
 
     file = libe57.ImageFile(str(path), "r")
