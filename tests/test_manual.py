@@ -35,12 +35,14 @@ def _readers_folder(tmp_path, monkeypatch):
     write_rooms(tmp_path / "data/s3dis")
     np.save(tmp_path / "data/s3dis/Area_2_office_1.npy", room(2))  # One to hold out.
     write_scans(tmp_path / "data/my_scans")
+    write_scans(tmp_path / "data/my_tiles", "classification")
     write_scan(tmp_path / "scan.ply", room())
     (tmp_path / "chair.off").write_text(TETRAHEDRON)
     (tmp_path / "mmdet3d_configs").symlink_to(ROOT / "mmdet3d_configs")
 
 
 def run_command(line):
+    line = re.sub(r"--minutes \d+", "--minutes 0.1", line)
     program, *words = shlex.split(
         re.sub(r"^python tools/(\w+)\.py", r"dsp \1", line), comments=True
     )

@@ -1,4 +1,4 @@
-# Segmentation of your own scans. Edit the first part; `dsp inspect FOLDER` shows what to put there.
+# Labels scans in blocks. Edit the first part; `dsp inspect FOLDER` shows what to put there.
 
 data_root = "data/my_scans"  # With train/ and val/ inside, or just the scans.
 classes = ["floor", "wall", "other"]
@@ -6,6 +6,8 @@ label_field = "label"  # In LAS files, usually "classification".
 label_map = None  # If code n is not classes[n]: {2: "floor", 6: "wall", 0: None}. None ignores.
 features = ["color"]  # Beside xyz: any of "color", "normal", "intensity", or another field.
 block_size = 1.0  # In metres. A block should hold about num_points points, or more.
+unit = "m"  # Of files that have no CRS, such as "mm" or "ft".
+up = "z"  # Phones and many meshes have "y".
 epochs = 20
 load_from = None  # A checkpoint to fine-tune, such as "dspoint-s3dis-small". Classes may differ.
 
@@ -41,6 +43,8 @@ scans = dict(
     features=features,
     block_size=block_size,
     num_points=4096,
+    unit=unit,
+    up=up,
 )
 augmentation = [
     dict(type="TurnPoints"),

@@ -2,6 +2,7 @@
 
 data_root = "data/my_shapes"
 classes = ["chair", "table"]  # The names of the folders.
+up = "z"  # The axis that points up in the files. Many meshes have "y".
 epochs = 30
 load_from = None  # A checkpoint to fine-tune, such as "dspoint-modelnet40". Classes may differ.
 
@@ -16,7 +17,7 @@ model = dict(
     ),
 )
 
-shapes = dict(type="ShapeFolder", data_root=data_root, classes=classes, num_points=1024)
+shapes = dict(type="ShapeFolder", data_root=data_root, classes=classes, num_points=1024, up=up)
 augmentation = [
     dict(type="ScalePoints", low=0.8, high=1.2, per_axis=True),
     dict(type="ShiftPoints", limit=0.1),

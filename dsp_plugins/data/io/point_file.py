@@ -23,14 +23,16 @@ class PointFile:
         path: The file that they were read from.
         xyz: (N, 3) float64 positions, in metres if the file states its unit. A row may be NaN.
         columns: Every column, with the name, type and unit that it has in the file.
-        faces: (F, 3) vertex indices of the triangles, or ``None`` if the file is not a mesh.
-        copy_with: A function that writes the same file to a path, with further columns. It is
-            ``None`` if the format cannot hold them. :func:`writer_for` is the safe way to call it.
-        metres_per_unit: The length of the file's unit along x, y and z, or ``None`` if the file
-            does not state it.
+        faces: (F, 3) vertex indices of the triangles, by default ``None`` for no mesh.
+        copy_with: A function that writes the same file to a path, with further columns. The
+            default, ``None``, is for a format that cannot hold them. :func:`writer_for` is the
+            safe way to call it.
+        metres_per_unit: The length of the file's unit along x, y and z, by default ``None``
+            for a file that does not state it.
         check_copy: A function with the arguments of ``copy_with`` that only raises an
-            ``InputError`` if the copy is impossible. It is ``None`` if a copy is always possible.
-        unconvertible: A description of any contents that no other format can hold.
+            ``InputError`` if the copy is impossible. By default a copy is always possible.
+        unconvertible: A description of any contents that no other format can hold
+            (default: None).
 
     Example:
         >>> columns = {name: np.zeros(5) for name in ["X", "Y", "Z", "R", "G", "B"]}

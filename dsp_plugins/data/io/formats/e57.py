@@ -27,9 +27,7 @@ def read(path: Path, names: Sequence[str] | None) -> PointFile:
     try:
         from pye57 import ScanHeader, libe57
     except ImportError:
-        raise InputError(
-            f"{path}: reading E57 needs an extra. Run: pip install pye57"
-        ) from None
+        raise InputError(f"{path}: reading E57 needs an extra. Run: pip install pye57") from None
 
     file = libe57.ImageFile(str(path), "r")
     try:
