@@ -61,3 +61,14 @@ def test_targets_read_their_own_cloud_even_if_it_is_empty():
     out = layer(x, (pos, pos[:9] + 0.01), sizes=([40, 0], [5, 4]))
     assert_close(out[:5], layer(x, (pos, pos[:5] + 0.01)))
     assert_close(out[5:], layer(x[:0], (pos[:0], pos[5:9])))
+
+
+@pytest.mark.current_torch
+def test_the_metric_form_runs_under_torch_compile():
+    layer, (x, pos, batch) = scrambled(nn.MetricAttention(5, 6)), clouds([30, 20], 5)
+    assert_same_function(
+        layer,
+        lambda own, x: torch.compile(own, backend="aot_eager")(x, pos, batch),
+        lambda own, x: own(x, pos, batch),
+        x,
+    )

@@ -15,7 +15,7 @@ from torch_geometric.nn import Sequential
 from dsp_plugins.nn import DPCTConv
 from tests.helpers import assert_same_function, clouds, scrambled
 from tests.models.cases import NETWORKS, run
-from tests.nn.cases import call, own_graph
+from tests.nn.cases import LAYERS, call, own_graph
 
 
 def test_in_a_sequential_on_a_loaders_batch(layer):
@@ -95,6 +95,8 @@ def compiled(function):
 
 @pytest.mark.current_torch
 @pytest.mark.parametrize("path", ["fused", "edge_index"])
+# The number of tokens in the metric form depends on the positions, which breaks the graph.
+@pytest.mark.parametrize("layer", sorted(set(LAYERS) - {"block-metric"}), indirect=True)
 def test_compiles_as_one_graph_when_sizes_are_given(layer, path):
     sizes = (20, 17)
     x, pos, batch = clouds(sizes, 8)

@@ -17,6 +17,7 @@ def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) 
     if offset_term is None:
         return _GatherMax.apply(values, index.long(), mask, None, None, None)
     pos, query, weight = offset_term
+    query = query.detach()  # torch.compile refuses to pass one tensor twice.
     return _GatherMax.apply(values, index.long(), mask, pos, query, weight.to(values.dtype))
 
 
