@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from . import kernels
 from .geometry import Geometry
-from .grid import occupied_cells
+from .grid import occupied_cells, scene_kernels
 from .shape_formulas import ROOT_OF_SPACING, STEEPNESS
 
 
@@ -18,7 +17,7 @@ def shape_measures(geometry: Geometry, k: int, radius: float, unit: float) -> Te
     ``unit`` is the usual spacing of the points. ``shape_formulas.py`` defines the measures.
     """
     graph, pos = geometry.neighbours(k, radius), geometry.pos
-    measure = kernels.select(None, pos).scenes.shape_measures
+    measure = scene_kernels(None, pos).shape_measures
     return measure(pos, graph.index, graph.mask, k, radius, unit)
 
 

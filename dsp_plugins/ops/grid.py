@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from torch import Tensor
 from ..errors import InputError
 from . import kernels
 from .checks import check_xyz, checked_layout
-from .execution import runs_eagerly_on_cpu
+from .execution import is_compiling, runs_eagerly_on_cpu
 from .kernels.portable_scenes import Grouping
 from .layout import Layout
 from .precision import at_least_float32
@@ -66,14 +67,14 @@ class GridCells:
         x = at_least_float32(x)
         if self.keeps_points:
             return x
-        return kernels.select(self.backend, x).scenes.cell_mean(x, self.grouping)
+        return scene_kernels(self.backend, x).cell_mean(x, self.grouping)
 
     def to_points(self, x: Tensor) -> Tensor:
         """Gives each point the row of its cell, as ``x[inverse]`` does."""
         _check_rows(x, len(self.pos), "cells")
         if self.keeps_points:
             return x
-        return kernels.select(self.backend, x).scenes.cell_to_points(x, self.grouping)
+        return scene_kernels(self.backend, x).cell_to_points(x, self.grouping)
 
     def quantile(self, values: Tensor, fraction: float) -> Tensor:
         """Finds the value of rank ⌊fraction · n⌋ among each cell's n ``values``, from the lowest.
@@ -84,7 +85,7 @@ class GridCells:
         _check_rows(values, len(self.inverse), "points")
         if values.dim() != 1 or not 0 <= fraction < 1:
             raise InputError("A quantile needs one value for each point, and 0 <= fraction < 1.")
-        find = kernels.select(self.backend, values).scenes.cell_quantile
+        find = scene_kernels(self.backend, values).cell_quantile
         return find(at_least_float32(values.detach()), self.grouping, fraction)
 
 
@@ -129,7 +130,7 @@ def occupied_cells(
             "number of their cells depends on the data. Run the model with dsp predict or "
             "load_predictor."
         )
-    group = kernels.select(backend, pos).scenes.group_by_cell
+    group = scene_kernels(backend, pos).group_by_cell
     grouping, mean, sizes = group(at_least_float32(pos.detach()), layout.sizes, cell_size)
     keeps_points = (
         len(mean) == len(pos)
@@ -148,6 +149,11 @@ def per_axis(cell_size: CellSize) -> tuple[float, ...]:
             f"cell_size must be a positive number, or three for x, y and z, not {cell_size!r}."
         )
     return tuple(map(float, sizes))
+
+
+def scene_kernels(backend: str | None, like: Tensor) -> ModuleType:
+    """The back end's functions for scenes. ``torch.compile`` can trace only the plain ones."""
+    return kernels.select("torch" if is_compiling() else backend, like).scenes
 
 
 def _check_rows(x: Tensor, count: int, what: str) -> None:
