@@ -91,7 +91,7 @@ def _normalise(
             store(out, at, rest, maximum(floor, value))
 
 
-@kernel(inline="always")
+@kernel(_nrt=False, forceinline=True)  # Counting references would take most of the time.
 def _before_relu(
     grad: np.ndarray, x: np.ndarray, norm: np.ndarray, row: int, c: int
 ) -> tuple[Any, ...]:
