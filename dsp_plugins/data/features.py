@@ -47,7 +47,8 @@ def select_features(
     for name in names:
         values = feature_values(fields, name, num_points)
         sample = values[random_rows(num_points, SAMPLE_POINTS)]
-        if name not in fields or (preprocessing.is_for_scenes and _is_blank(name, sample)):
+        is_blank = preprocessing.is_for_scenes and _is_blank(name, values, sample)
+        if name not in fields or name in preprocessing.unseen_features or is_blank:
             features[name] = Feature(values, 1, is_missing=True)
         else:
             scale = _full_scale(name, sample, preprocessing)
@@ -111,15 +112,16 @@ def peak_of(values: np.ndarray) -> float:
     return float(np.quantile(np.abs(sample.astype(np.float64)), 0.99)) if sample.size else 0.0
 
 
-def _is_blank(name: str, sample: np.ndarray) -> bool:
+def _is_blank(name: str, values: np.ndarray, sample: np.ndarray) -> bool:
     """Whether a format has filled the field in because the scanner gave none."""
     if len(sample) < _FEWEST_VALUES:
         return False
-    if name in ("color", "intensity"):
+    if name == "color":
         return (sample == np.median(sample, 0)).all(1).mean() > 0.99
     if name in ("normal", "return_number", "number_of_returns"):  # Open ground has one of each.
         return not sample.any()
-    return bool((sample == sample[0]).all())
+    is_unlit = name == "intensity" and not peak_of(sample)
+    return is_unlit or bool((sample == sample[0]).all() and (values == sample[0]).all())
 
 
 def _full_scale(name: str, sample: np.ndarray, preprocessing: Preprocessing) -> float:

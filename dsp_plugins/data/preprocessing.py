@@ -41,6 +41,8 @@ class Preprocessing:
         intensity_peaks: The least and the greatest 99th percentile of intensity among those scans
             (default: not known).
         optional_features: The features that the network was also trained without (default: none).
+        unseen_features: The features that no training scan had. The network cannot read them,
+            so they always count as missing (default: none).
         label_field: The field that held the labels in a user's own files (default: None).
         class_codes: The value that each class is written as in that field (default: its number).
         class_of_code: Every value of that field, with its class or −1 if it is ignored
@@ -63,6 +65,7 @@ class Preprocessing:
     scan_range: ScanRange | None = None
     intensity_peaks: tuple[float, ...] = ()
     optional_features: tuple[str, ...] = ()
+    unseen_features: tuple[str, ...] = ()
     label_field: str | None = None
     class_codes: tuple[int, ...] = ()
     class_of_code: tuple[tuple[int, int], ...] = ()

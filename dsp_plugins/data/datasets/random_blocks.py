@@ -43,7 +43,7 @@ class SceneDataset(PointDataset):
         super().__init__(classes, preprocessing, pipeline)
         self.scenes = list(scenes)
         for scene in scenes:
-            scene.rescale(preprocessing.full_scales)
+            scene.prepare_as(preprocessing)
         self.whole = whole
         self.blocks_per_epoch = blocks_per_epoch
         if whole and pipeline:
@@ -59,7 +59,7 @@ class SceneDataset(PointDataset):
 
     def prepare_as(self, trained: Preprocessing) -> None:
         for scene in self.scenes:
-            scene.rescale(trained.full_scales)
+            scene.prepare_as(trained)
 
     def __len__(self) -> int:
         return self._length

@@ -112,7 +112,8 @@ class SceneCrops(PointDataset):
         measured = self._sample("train") if measures_training else self.samples
         statistics = [(path.name, sample.statistics) for path, sample in measured.items()]
         super().__init__(classes, with_statistics(self.scans.preprocessing, statistics), pipeline)
-        self._trained = self.preprocessing
+        # Until a checkpoint says otherwise, whole scans keep every feature that they have.
+        self._trained = replace(self.preprocessing, unseen_features=())
         self.stored: list[StoredScan] = []
         if not self.whole:
             file = tempfile.TemporaryFile(dir=cache_dir)  # noqa: SIM115 (it lives as long as we do)
@@ -148,7 +149,7 @@ class SceneCrops(PointDataset):
         if self.whole:
             scene = self.scans.read(self.paths[index])
             assert scene is not None
-            scene.rescale(self._trained.full_scales)
+            scene.prepare_as(self._trained)
             return scene
         sample = super().__getitem__(index)
         # A transform drops a feature by setting it to zero, as a file's missing ones already are.

@@ -66,7 +66,7 @@ class StoredScan:
         self.store = PointStore(file, _TILE_CELLS * self.cell_size)
         self.class_counts = np.zeros(len(scans.classes), np.int64)
         self.centres = [np.zeros((0, 2)) for _ in scans.classes]
-        sample.rescale(preprocessing.full_scales)
+        sample.prepare_as(preprocessing)
         stream = open_points(path, scans.columns)
         wanted = [*preprocessing.features, "withheld", field_name(scans.label_field)]
         with blaming(path):

@@ -84,14 +84,16 @@ def check_scan(
             else "Use a model that was trained on such scans, or give the right --unit"
         )
         raise InputError(
-            f"Read in {unit}, the scan is {scan.width:.3g} m wide and {scan.height:.3g} m high, "
-            f"with points {scan.spacing:.2g} m apart, but {_describe_training(preprocessing)}. "
-            f"{cause} (unit= in Python and in data sets). {_WAY_OUT}"
+            f"Read in {unit}, the scan is {_rounded(scan.width)} m wide and "
+            f"{_rounded(scan.height)} m high, with points {_rounded(scan.spacing)} m apart, but "
+            f"{_describe_training(preprocessing)}. {cause} (unit= in Python and in data sets). "
+            f"{_WAY_OUT}"
         )
 
 
 def check_scene(scene: Scene, trained: Preprocessing, count: int | None = None) -> None:
     """The same checks for a scene of a data set, which is already in metres with z up."""
+    scene.prepare_as(trained)
     check_features(scene.features, trained)
     check_scan(scene.xyz, replace(trained, up="z"), count=count)
 
@@ -164,6 +166,10 @@ def _has_new_storeys(
         and scan.stacked > max(enough, 2 * trained.greatest.stacked)
         and scan.height > 1.6 * trained.greatest.height
     )
+
+
+def _rounded(length: float) -> str:
+    return f"{float(f'{length:.3g}'):,.10g}"
 
 
 def _describe_training(preprocessing: Preprocessing) -> str:

@@ -1,6 +1,6 @@
 """A scan that is too large for one input, and the blocks that are cut from it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -88,11 +88,14 @@ class Scene:
     def __len__(self) -> int:
         return len(self.xyz)
 
-    def rescale(self, full_scales: Iterable[tuple[str, float]]) -> None:
-        """Gives these features the scales that a data set or a checkpoint has settled."""
-        scales = dict(full_scales)
+    def prepare_as(self, trained: Preprocessing) -> None:
+        """Gives the features the scales that a data set or a checkpoint has settled."""
+        scales = dict(trained.full_scales)
         self.features = {
-            name: feature._replace(full_scale=scales.get(name, feature.full_scale))
+            name: feature._replace(
+                full_scale=scales.get(name, feature.full_scale),
+                is_missing=feature.is_missing or name in trained.unseen_features,
+            )
             for name, feature in self.features.items()
         }
 

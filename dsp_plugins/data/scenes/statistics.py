@@ -1,5 +1,6 @@
 """What a checkpoint records about the scans that its network was trained on."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -43,13 +44,14 @@ def with_statistics(
     peaks = [scan.intensity_peak for _, scan in scans if scan.intensity_peak]
     if peaks:
         scales.setdefault("intensity", float(np.quantile(peaks, 0.9)))
-    missing = {name for _, scan in scans for name in scan.missing_features}
+    missing = Counter(name for _, scan in scans for name in scan.missing_features)
     return replace(
         preprocessing,
         full_scales=tuple(scales.items()),
         scan_range=ScanRange.of([profile for _, profile in profiles]),
         intensity_peaks=(min(peaks), max(peaks)) if peaks else (),
         optional_features=tuple(name for name in preprocessing.features if name in missing),
+        unseen_features=tuple(name for name, count in missing.items() if count == len(scans)),
     )
 
 

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from dsp_plugins.data import Preprocessing, SceneFolder, ShapeFolder
+from dsp_plugins.data import Preprocessing, Scene, SceneFolder, ShapeFolder
 from dsp_plugins.data.labels import class_codes
 from tests.data.layouts import room, write_scan, write_shapes
-from tests.data.scans import box_room, with_y_up
+from tests.data.scans import box_room, colors, with_y_up
 
 OPTIONS = {"classes": [f"class{n}" for n in range(13)], "num_points": 64}
 
@@ -127,3 +127,15 @@ def test_empty_tiles_nan_labels_and_withheld_points_are_left_out(tmp_path):
 def test_each_class_is_written_as_the_first_of_its_codes():
     label_map = {2: "ground", 5: "tree", 3: "tree", 0: None, 6: "roof"}
     assert class_codes(["roof", "tree", "ground", "other"], label_map) == (6, 5, 2, 1)
+
+
+def test_a_feature_that_no_training_scan_had_is_never_shown_to_the_network(tmp_path):
+    xyz = box_room(density=20)
+    write_npz(tmp_path / "train/a.npz", xyz, color=np.zeros(xyz.shape, np.uint8))
+    write_npz(tmp_path / "val/b.npz", xyz, color=colors(len(xyz)))
+    train, val = (
+        SceneFolder(tmp_path, split, features=["color"], **OPTIONS) for split in ("train", "val")
+    )
+    val.prepare_as(train.preprocessing)
+    for scene in (val[0], Scene.of(xyz, {"color": colors(len(xyz))}, train.preprocessing)):
+        assert not scene.features["color"].at(slice(None)).any()
