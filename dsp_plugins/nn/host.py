@@ -87,7 +87,16 @@ class HostCall:
             name: tuple(values[name]) if len(values[name]) == 2 else values[name][0]
             for name in self.names
         }
-        return host(x, **arguments, **extras)
+        try:
+            return host(x, **arguments, **extras)
+        except RuntimeError as error:
+            if "shapes cannot be multiplied" not in str(error):
+                raise
+            raise InputError(
+                f"{type(host).__name__} does not fit in_channels={source.x.size(1)}: {error}. "
+                "Build the host for that width. The network inside an EdgeConv reads twice as "
+                "many channels, and the one inside a PointNetConv reads 3 more."
+            ) from error
 
     def _check_bipartite(self, host: nn.Module) -> None:
         if looped := _part_with(host, "add_self_loops"):

@@ -95,6 +95,8 @@ def test_mistakes_are_named():
         DualScaleConv(pyg.PointNetConv(Linear(7, 4)), 4, 4)((x, None), (pos, pos[:3]))
     with pytest.raises(ValueError, match=r"returned shape \(10, 6\), not a row of out_channels=4"):
         DualScaleConv(pyg.GCNConv(4, 6), 4, 4)(x, pos)
+    with pytest.raises(ValueError, match="EdgeConv does not fit in_channels=4"):
+        DualScaleConv(pyg.EdgeConv(Linear(4, 4)), 4, 4)(x, pos)
 
 
 @pytest.mark.parametrize("name", ["EdgeConv", "PointNetConv"])
