@@ -4,9 +4,12 @@ import os
 from functools import cache
 from pathlib import Path
 
+import laspy
 import numpy as np
 import torch
 
+from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins.cli.config import load_config
 from dsp_plugins.data import S3DIS, GeneratedRooms, GeneratedShapes, ModelNet, ShapeNetPart
 
 ROOT = Path(os.environ["DSP_DATA"]) if os.environ.get("DSP_DATA") else None
@@ -56,6 +59,44 @@ def floor(points: int) -> np.ndarray:
         xyz = rng.permutation(scenes[len(parts) % len(scenes)].xyz)
         parts.append(xyz + np.float32([*divmod(len(parts), side), 0]) * 7)
     return np.concatenate(parts)[:points]
+
+
+def rooms(count: int) -> list[np.ndarray]:
+    """(N, 3) points of whole rooms."""
+    scenes = _rooms().scenes[:count] if ROOT is None else S3DIS(ROOT / "s3dis_area6", "test").scenes
+    return [scene.xyz[:: 50 if TINY else 1] for scene in scenes[:count]]
+
+
+@cache
+def aerial_tile() -> laspy.LasData:
+    """About 200 m square, at 14 points a square metre: a village, or else generated hills."""
+    if ROOT is not None:
+        return laspy.read(ROOT / "aerial/val/fr_0563_6449.laz")
+    rng, tile = np.random.default_rng(0), laspy.create(point_format=6)
+    x, y = rng.random((2, 560_000)) * 200
+    is_tree = np.sin(x / 9) * np.sin(y / 7) > rng.uniform(0.3, 1, len(x))
+    tile.x, tile.y, tile.z = x, y, 5 * np.sin(x / 40) + is_tree * rng.uniform(2, 15, len(x))
+    tile.intensity, tile.classification = rng.integers(4000, size=len(x)), np.where(is_tree, 5, 2)
+    tile.return_number = tile.number_of_returns = np.ones(len(x), np.uint8)
+    return tile
+
+
+def untrained_template(name: str, folder: Path) -> Path:
+    """Saves a template's network with the record that training on one scan would give it."""
+    from mmengine.registry import DATASETS, MODELS
+
+    (scans := folder / "scans/train").mkdir(parents=True)
+    if name == "my-aerial":
+        aerial_tile().write(scans / "scan.las")
+    else:
+        xyz = rooms(1)[0]
+        color = np.random.default_rng(0).integers(256, size=xyz.shape, dtype="u1")
+        np.savez(scans / "scan.npz", xyz=xyz, color=color, label=np.zeros(len(xyz), "u1"))
+    config = load_config(name)
+    dataset = DATASETS.build(config.train_dataloader.dataset | {"data_root": scans.parent})
+    path = folder / "weights.safetensors"
+    Checkpoint.of(MODELS.build(config.model), dataset.classes, dataset.preprocessing).save(path)
+    return path
 
 
 def _limited(count: int, points: int) -> tuple[int, int]:

@@ -19,7 +19,7 @@ features = ["intensity", "return_number", "number_of_returns"]  # A tile may lac
 cell_size = 0.8  # In metres.
 unit = "m"  # Of files that have no CRS.
 minutes = 10  # The whole run is fitted into this time. With None, it takes `epochs` epochs.
-epochs = 100
+epochs = 20
 load_from = None  # A checkpoint to fine-tune. Its classes may differ.
 
 in_channels = 3 + sum(4 if name in ("color", "normal") else 2 for name in features)

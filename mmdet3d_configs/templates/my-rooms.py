@@ -11,7 +11,7 @@ cell_size = 0.06  # In metres.
 unit = "m"  # Of files that have no CRS, such as "mm" or "ft".
 up = "z"  # Phones and many meshes have "y".
 minutes = 10  # The whole run is fitted into this time. With None, it takes `epochs` epochs.
-epochs = 100
+epochs = 20
 load_from = None  # A checkpoint to fine-tune. Its classes may differ.
 
 in_channels = 3 + sum(4 if name in ("color", "normal") else 2 for name in features)

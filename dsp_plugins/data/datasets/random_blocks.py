@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -58,6 +59,12 @@ class SceneDataset(PointDataset):
             self._length = blocks_per_epoch or math.ceil(self._labelled[-1] / per_block)
 
     def prepare_as(self, trained: Preprocessing) -> None:
+        if not self.preprocessing.differences(trained):  # So that a resumed run saves these too.
+            self.preprocessing = replace(
+                self.preprocessing,
+                full_scales=trained.full_scales,
+                unseen_features=trained.unseen_features,
+            )
         for scene in self.scenes:
             scene.prepare_as(trained)
 
