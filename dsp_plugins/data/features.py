@@ -46,7 +46,7 @@ def select_features(
     features = {}
     for name in names:
         values = feature_values(fields, name, num_points)
-        sample = values[random_rows(num_points, SAMPLE_POINTS)]
+        sample = values.take(random_rows(num_points, SAMPLE_POINTS), 0)
         is_blank = preprocessing.is_for_scenes and _is_blank(name, values, sample)
         if name not in fields or name in preprocessing.unseen_features or is_blank:
             features[name] = Feature(values, 1, is_missing=True)
@@ -117,7 +117,8 @@ def _is_blank(name: str, values: np.ndarray, sample: np.ndarray) -> bool:
     if len(sample) < _FEWEST_VALUES:
         return False
     if name == "color":
-        return (sample == np.median(sample, 0)).all(1).mean() > 0.99
+        packed = np.sort(sample @ [1.0, 1e5, 1e10])
+        return np.mean(packed == packed[len(packed) // 2]) > 0.99
     if name in ("normal", "return_number", "number_of_returns"):  # Open ground has one of each.
         return not sample.any()
     is_unlit = name == "intensity" and not peak_of(sample)

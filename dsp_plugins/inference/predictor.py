@@ -95,7 +95,7 @@ class Predictor:
             progress: Wraps the windows or pieces of a scene, as ``tqdm`` does.
         """
         xyz = np.asarray(_to_numpy(xyz), np.float64)
-        if xyz.ndim != 2 or xyz.shape[1] != 3 or not np.isfinite(xyz).all(1).any():
+        if xyz.ndim != 2 or xyz.shape[1] != 3 or not usable_rows(xyz, {}).any():
             raise InputError(
                 f"xyz must have shape (N, 3) and a finite row; its shape is {xyz.shape}."
             )
@@ -109,9 +109,13 @@ class Predictor:
                 select_features(fields, preprocessing, len(xyz))  # It names a field that is amiss.
                 rows = usable[random_rows(len(usable), SAMPLE_SIZE)]
                 some = {
-                    name: fields[name][rows] for name in preprocessing.features if name in fields
+                    name: fields[name].take(rows, 0)
+                    for name in preprocessing.features
+                    if name in fields
                 }
-                unit = self.check(ScanSample(xyz[rows], some, len(usable)), preprocessing, unit, up)
+                unit = self.check(
+                    ScanSample(xyz.take(rows, 0), some, len(usable)), preprocessing, unit, up
+                )
         xyz, fields = to_metres_with_z_up(
             xyz, fields, unit or preprocessing.unit, up or preprocessing.up
         )

@@ -61,11 +61,10 @@ def check_scan(
         )
     if trained and up is None:
         other = "y" if assumed == "z" else "z"
-        turned = surfaces.profile(other)
-        lead = turned.upright - scan.upright
+        lead = surfaces.uprightness(other) - surfaces.uprightness(assumed)
         if (
             lead > 0
-            and _fits(turned, preprocessing)
+            and _fits(turned := surfaces.profile(other), preprocessing)
             and (
                 _plainly_on_its_side(scan, turned, trained, fits)
                 # The clearer the geometry is, the less the network has to agree.

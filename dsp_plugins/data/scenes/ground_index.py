@@ -17,6 +17,7 @@ class GroundIndex:
 
     Attributes:
         shape: The number of cells along x and y.
+        order: The rows of the points, cell after cell, and within a cell in their own order.
         occupied: The (cells, 2) coordinates of the cells that hold a point.
     """
 
@@ -37,20 +38,24 @@ class GroundIndex:
         )
         number = x * self.shape[1] + y
         # NumPy sorts 8-bit and 16-bit numbers in linear time, so the narrowest type is used.
-        self._order = np.argsort(number.astype(np.min_scalar_type(number.max())), kind="stable")
-        number = number[self._order]
-        self._order = self._order if rows is None else rows[self._order]
+        self.order = np.argsort(number.astype(np.min_scalar_type(number.max())), kind="stable")
+        number = number[self.order]
+        self.order = self.order if rows is None else rows[self.order]
         first = np.flatnonzero(np.diff(number, prepend=-1))
         self._numbers, self._bounds = number[first], np.append(first, len(number))
         self.occupied = np.stack(np.divmod(self._numbers, self.shape[1]), 1)
 
     def rows(self, corner: np.ndarray, cells: int) -> np.ndarray:
         """The points in the square of ``cells`` by ``cells`` that starts at ``corner``."""
-        return np.concatenate([self._order[a:b] for a, b in self._spans(corner, cells)])
+        return np.concatenate([self.order[a:b] for a, b in self._spans(corner, cells)])
 
     def row(self, share: float) -> int:
         """The indexed point that lies this share of the way through all of them."""
-        return int(self._order[int(share * len(self._order))])
+        return int(self.order[int(share * len(self.order))])
+
+    def row_in_each_cell(self, share: float) -> np.ndarray:
+        """The point that lies this share of the way through each occupied cell."""
+        return self.order[self._bounds[:-1] + (share * np.diff(self._bounds)).astype(np.int64)]
 
     def count(self, corners: np.ndarray, cells: int) -> np.ndarray:
         """The number of points in each of many such squares."""
@@ -58,13 +63,13 @@ class GroundIndex:
 
     def cell_of_each_point(self) -> np.ndarray:
         """The row of ``occupied`` that each point lies in, if all points are indexed."""
-        cells = np.empty_like(self._order)
-        cells[self._order] = np.repeat(np.arange(len(self._numbers)), np.diff(self._bounds))
+        cells = np.empty_like(self.order)
+        cells[self.order] = np.repeat(np.arange(len(self._numbers)), np.diff(self._bounds))
         return cells
 
     def reduce(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Reduces the points' values in each occupied cell, with ``np.minimum`` for instance."""
-        return operation.reduceat(values[self._order], self._bounds[:-1])
+        return operation.reduceat(values[self.order], self._bounds[:-1])
 
     def adjacent(self, step_x: int, step_y: int) -> np.ndarray:
         """The row of ``occupied`` that lies this step from each one, or −1 for an empty cell."""

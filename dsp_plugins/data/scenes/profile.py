@@ -14,6 +14,7 @@ SAMPLE_POINTS = 4096  # Enough for every statistic of a scan that is used here.
 _FEWEST_POINTS = 256  # Fewer say nothing reliable about a scan.
 _NORMALS, _NEIGHBOURS = 400, 8
 _STOREY_GAP = 1.0  # Metres of free space between a floor, with its furniture, and its ceiling.
+_HASH = 1e4 * np.sqrt([2, 3, 5])
 _ISOLATED = 3.0  # Times the usual distance to a neighbour. Such points are left out.
 _TALLEST_ROOM = 6.0
 
@@ -29,7 +30,6 @@ class ScanProfile:
         covered: The share of the ground plan with two or more surfaces, as a room has.
         stacked: The share with three or more, as a building of several storeys has.
         level: The share of the surfaces that are horizontal.
-        upright: A score that is high if surfaces are horizontal and furniture stands low.
     """
 
     width: float
@@ -38,7 +38,6 @@ class ScanProfile:
     covered: float
     stacked: float
     level: float
-    upright: float
 
     @staticmethod
     def of(xyz: np.ndarray, count: int | None = None) -> "ScanProfile | None":
@@ -61,38 +60,55 @@ class Surfaces:
 
     xyz: np.ndarray
     normals: np.ndarray
+    corners: np.ndarray  # Of the box around nearly all of the points.
     spacing: float
 
     @staticmethod
     def of(xyz: np.ndarray, count: int | None = None) -> "Surfaces | None":
-        sample = xyz[random_rows(len(xyz), SAMPLE_POINTS)]
+        sample = xyz.take(random_rows(len(xyz), SAMPLE_POINTS), 0)
         share = len(sample) / max(1, count or len(xyz))
-        distinct = np.unique(sample @ [1, np.pi, np.e], return_index=True)[1]
+        # Sorting by a hash of the position removes duplicates, and also shuffles the points.
+        distinct = np.unique((sample - sample[:1]) @ _HASH % 1, return_index=True)[1]
         if len(distinct) < _FEWEST_POINTS:
             return None
-        sample = sample[np.random.default_rng(0).permutation(np.sort(distinct))]
-        sample = (sample - np.median(sample, 0)).astype(np.float32)
+        sample = sample.take(distinct, 0)
+        sample = (sample - np.sort(sample[:99], 0)[49]).astype(np.float32)
         neighbours = nearest_rows(sample, sample, _NEIGHBOURS + 1)
-        reach = np.linalg.norm(sample[neighbours[:, -1]] - sample, axis=1)
+        reach = np.sqrt(np.square(sample.take(neighbours[:, -1], 0) - sample) @ np.ones(3))
         usual = float(np.median(reach))
         kept = np.flatnonzero(reach <= _ISOLATED * usual)
         patches = sample[neighbours[kept[:_NORMALS]]].astype(np.float64)
         centred = patches - patches.mean(1, keepdims=True)
         normals = np.linalg.eigh(centred.transpose(0, 2, 1) @ centred)[1][:, :, 0]
-        return Surfaces(sample[kept], normals, usual * float(np.sqrt(np.pi / _NEIGHBOURS * share)))
+        sample = sample.take(kept, 0)
+        corners = np.sort(sample.T.copy())[:, [len(kept) // 100, -1 - len(kept) // 100]].T
+        spacing = usual * float(np.sqrt(np.pi / _NEIGHBOURS * share))
+        return Surfaces(sample, normals, corners, spacing)
 
     def profile(self, up: str) -> ScanProfile:
         """The measurements of the scan, if this axis of it points up."""
         xyz = turn_upright(self.xyz, up).astype(np.float64)
-        low, high = _quantiles(np.sort(xyz, 0), 0.01, 0.99)
+        low, high = np.sort(turn_upright(self.corners, up), 0)
         xyz, extent = xyz - low, (high - low).clip(min=1e-9)
-        is_level = np.abs(turn_upright(self.normals, up)[:, 2]) > 0.9
-        upright = is_level.mean() + _furniture(xyz[: len(is_level)] / extent, is_level) / 2
         xyz[:, :2] = xyz[:, :2].clip(0, extent[:2])
+        xyz = xyz[np.argsort(xyz[:, 2])]  # A column's points then come from the bottom up.
         height = _usual_height(xyz, extent)
         layers = _count_layers(xyz, extent, max(_STOREY_GAP, height / 20))
-        shares = np.mean(layers >= 2), np.mean(layers >= 3), is_level.mean(), upright
+        shares = np.mean(layers >= 2), np.mean(layers >= 3), self._is_level(up).mean()
         return ScanProfile(float(extent[:2].max()), height, self.spacing, *map(float, shares))
+
+    def uprightness(self, up: str) -> float:
+        """A score that is high if, with this axis up, surfaces are level and furniture is low."""
+        is_level = self._is_level(up)
+        low, high = np.sort(turn_upright(self.corners, up), 0)
+        places = (turn_upright(self.xyz[: len(is_level)], up) - low) / (high - low).clip(min=1e-9)
+        is_inside = (np.abs(places - 0.5) < 0.42).all(1)
+        stands_low = is_inside & (places[:, 2] < 0.45)
+        furniture = (stands_low.sum() + (stands_low & is_level).sum()) / max(1, is_inside.sum())
+        return float(is_level.mean() + furniture / 2)
+
+    def _is_level(self, up: str) -> np.ndarray:
+        return np.abs(turn_upright(self.normals, up)[:, 2]) > 0.9
 
 
 class ScanRange(NamedTuple):
@@ -127,31 +143,18 @@ def _columns(plan: np.ndarray, extent: np.ndarray, points_in_each: int) -> Groun
     return GroundIndex(plan, max(np.sqrt(extent[:2].prod() * share), extent[:2].max() * share))
 
 
-def _usual_height(plan: np.ndarray, extent: np.ndarray) -> float:
-    columns = _columns(plan, extent, 300)
-    rows = (columns.rows(corner, 1) for corner in columns.occupied)
-    spans = [np.ptp(_quantiles(np.sort(plan[own, 2]), 0.06, 0.94)) for own in rows]
-    return float(_quantiles(np.sort(spans), 0.6)[0])
+def _usual_height(sorted_xyz: np.ndarray, extent: np.ndarray) -> float:
+    columns = _columns(sorted_xyz, extent, 300)
+    low, high = (sorted_xyz[columns.row_in_each_cell(share), 2] for share in (0.06, 0.94))
+    return float(np.sort(high - low)[int(0.6 * len(low))])
 
 
-def _quantiles(sorted_values: np.ndarray, *shares: float) -> np.ndarray:
-    return sorted_values[[int(share * len(sorted_values)) for share in shares]]
-
-
-def _count_layers(plan: np.ndarray, extent: np.ndarray, gap: float) -> np.ndarray:
+def _count_layers(sorted_xyz: np.ndarray, extent: np.ndarray, gap: float) -> np.ndarray:
     """The number of surfaces in each narrow column that are at least ``gap`` apart."""
-    column = _columns(plan, extent, 40).cell_of_each_point()
-    order = np.lexsort([plan[:, 2], column])
-    column, z = column[order], plan[order, 2]
+    columns = _columns(sorted_xyz, extent, 40)
+    column, z = columns.cell_of_each_point()[columns.order], sorted_xyz[columns.order, 2]
     starts = np.flatnonzero(np.append(True, (np.diff(column) > 0) | (np.diff(z) > gap)))
     sizes = np.diff(starts, append=len(z))
     is_surface = sizes >= np.maximum(2, 0.06 * np.bincount(column)[column[starts]])
     layers = np.bincount(column[starts], is_surface)
     return layers[layers > 0] if layers.any() else layers
-
-
-def _furniture(places: np.ndarray, is_level: np.ndarray) -> float:
-    """The share of a room's contents that is in its lower half. Level surfaces count twice."""
-    is_inside = (np.abs(places - 0.5) < 0.42).all(1)
-    stands_low = is_inside & (places[:, 2] < 0.45)
-    return (stands_low.sum() + (stands_low & is_level).sum()) / max(1, is_inside.sum())
