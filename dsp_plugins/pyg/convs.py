@@ -127,7 +127,7 @@ class PointTransformerConv(geometric.PointTransformerConv):
         encoding = run_steps(steps_of(self.pos_nn), _edge_sum(edges, -source, target))
         logits = _edge_sum(edges, -keys, queries, encoding)
         logits = run_steps(steps_of(self.attn_nn), logits)
-        shape = (len(logits), values.size(1))
+        shape = (len(edges.centre), values.size(1))
         per_edge = (each.expand(shape).to(values.dtype) for each in (logits, encoding))
         return EdgeAttention.apply(*per_edge, values, edges.neighbour, edges.ptr)
 
@@ -161,8 +161,9 @@ def _edge_sum(
     from ..ops.kernels.cpu.edges import EdgeSum  # A GPU needs no Numba.
 
     width = source.size(1)
-    terms = (None if x is None else x.expand(-1, width).to(source.dtype) for x in (target, base))
-    return EdgeSum.apply(source, *terms, edges.neighbour, edges.centre)
+    target = None if target is None else target.expand(-1, width).to(source.dtype)
+    base = None if base is None else base.expand(len(edges.centre), width).to(source.dtype)
+    return EdgeSum.apply(source, target, base, edges.neighbour, edges.centre)
 
 
 def _pair(value: Any) -> tuple[Any, Any]:

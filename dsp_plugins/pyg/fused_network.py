@@ -36,6 +36,10 @@ class Stage:
     relu: bool = False
 
     def __call__(self, x: Tensor) -> Tensor:
+        if self.lin is not None and self.norm is None and self.relu:
+            from ..ops.kernels.cpu.weight_gradient import LinearReLU  # A GPU needs no Numba.
+
+            return LinearReLU.apply(x, self.lin.weight, self.lin.bias)
         if self.lin is not None:
             x = linear(x, self.lin.weight, self.lin.bias)
         if self.norm is not None:
@@ -58,9 +62,10 @@ def suits_fused_forms(*rows: object) -> bool:
 
 def steps_of(*modules: Step | None) -> list[Step]:
     """Returns steps that compute the same as calling each of ``modules`` in turn."""
-    steps: list[Step] = []
+    steps: list[Any] = []
     for module in (leaf for each in modules for leaf in _leaves(each)):
-        last, kind = steps[-1] if steps else None, _kind(module)
+        last: Any = steps[-1] if steps else None
+        kind = _kind(module)
         can_extend = isinstance(last, Stage) and not last.relu
         if kind in (nn.Linear, geometric.Linear):
             steps.append(Stage(lin=module))

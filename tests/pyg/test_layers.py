@@ -25,7 +25,7 @@ EDGE_NETWORKS = {
     "one layer": lambda lib, a, b: lib.MLP([a, b]),
     "ends in relu": lambda lib, a, b: lib.MLP([a, b, b], plain_last=False),
     "one with relu": lambda lib, a, b: lib.MLP([a, b], plain_last=False, bias=False),
-    "no norm": lambda lib, a, b: lib.MLP([a, 7, b], norm=None, plain_last=False),
+    "no norm": lambda lib, a, b: lib.MLP([a, 24, b], norm=None, plain_last=False),
     "act first": lambda lib, a, b: lib.MLP([a, 7, b], act="leaky_relu", act_first=True),
     "layer norm": lambda lib, a, b: lib.MLP([a, 7, b], norm="layer_norm"),
     "pygs mlp": lambda lib, a, b: geometric.MLP([a, 7, b]),

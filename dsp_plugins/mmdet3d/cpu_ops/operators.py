@@ -113,7 +113,9 @@ def _assign_scores_backward(grad: Tensor, *tensors: Tensor, **_: int) -> None:
     points, centres, scores, index, *outputs = tensors
     with torch.enable_grad():
         inputs = [x.detach().requires_grad_() for x in (points, centres, scores)]
-        gradients = torch.autograd.grad(_scored_differences(*inputs, index), inputs, grad)
+        points, centres, scores = inputs
+        result = _scored_differences(points, centres, scores, index)
+        gradients = torch.autograd.grad(result, inputs, grad)
     for out, gradient in zip(outputs, gradients, strict=True):
         out.copy_(gradient)
 

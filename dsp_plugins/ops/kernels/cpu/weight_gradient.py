@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
+from ...fused.linear import linear
 from .runtime import as_array, kernel, run_threaded
-from .simd import WIDTH, load, multiply_add, prefetch, splat, store
+from .simd import WIDTH, load, multiply_add, prefetch, select, splat, store
 
 # A tile of 8 × 32 sums takes 16 vector registers, so narrower vectors could not hold it.
 _HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -20,25 +22,66 @@ _OUTPUTS_PER_JOB = 128
 _ROWS_PER_PART, _MAX_PARTS = 4096, 16
 
 
+class LinearReLU(torch.autograd.Function):
+    """Equals ``linear(x, weight, bias).relu()``, with one pass fewer over the gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        out = linear(x, weight, bias).relu_().detach()
+        ctx.save_for_backward(x.to(out.dtype), weight, out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight, out), (for_x, _, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        grad, grad_weight, grad_bias = _gradients(grad, x, out)
+        return (
+            linear(grad, weight.T) if for_x else None,
+            grad_weight,
+            grad_bias if for_bias else None,
+        )
+
+
 def linear_gradients(grad: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     """Equals ``(grad.T @ x, grad.sum(0))``."""
+    return _gradients(grad, x, None)[1:]
+
+
+def _gradients(grad: Tensor, x: Tensor, relu_out: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns the gradients of the product, weight and bias, given the output of any ReLU."""
     outputs, inputs = grad.size(1), x.size(1)
     if torch.is_grad_enabled() or not _HAS_WIDE_VECTORS or outputs % _TILE_OUTPUTS:
-        return grad.T @ x, grad.sum(0)
+        if relu_out is not None:
+            grad = torch.ops.aten.threshold_backward(grad, relu_out, 0)
+        return grad, grad.T @ x, grad.sum(0)
+    grad = grad.contiguous()
+    passed = grad if relu_out is None else torch.empty_like(grad)
     # The rows are summed in parts that do not depend on the thread count, nor does the rounding.
     parts = min(-(-len(x) // _ROWS_PER_PART), _MAX_PARTS)
     weight, bias = x.new_zeros(parts, outputs, inputs), x.new_zeros(parts, outputs)
     jobs = parts * -(-outputs // _OUTPUTS_PER_JOB)
+    arrays = map(as_array, (grad, grad if relu_out is None else relu_out, passed, x, weight, bias))
     run_threaded(
-        _sum_products, jobs, grad.numel() * inputs, *map(as_array, (grad, x, weight, bias))
+        _sum_products, jobs, grad.numel() * max(inputs, WIDTH), relu_out is not None, *arrays
     )
-    return weight.sum(0), bias.sum(0)
+    return passed, weight.sum(0), bias.sum(0)
 
 
 @kernel()
 def _sum_products(
-    start: int, stop: int, grad: np.ndarray, x: np.ndarray, weight: np.ndarray, bias: np.ndarray
+    start: int,
+    stop: int,
+    relu: bool,
+    grad: np.ndarray,
+    relu_out: np.ndarray,
+    passed: np.ndarray,
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
 ) -> None:
+    """``passed`` gets the gradient that the ReLU lets through. With no ReLU, it is ``grad``."""
+    zero = splat(x, 0)
     parts, outputs, inputs = weight.shape
     for job in range(start, stop):
         part, first_output = job % parts, job // parts * _OUTPUTS_PER_JOB
@@ -47,25 +90,46 @@ def _sum_products(
         for begin in range(len(x) * part // parts, last_row, _ROWS_IN_CACHE):
             end = min(begin + _ROWS_IN_CACHE, last_row)
             for o in range(first_output, last_output, WIDTH):
-                total, rest = splat(x, 0), last_output - o
+                total, rest = zero, last_output - o
                 for row in range(begin, end):
-                    total = total + load(grad, row * outputs + o, rest)
+                    at = row * outputs + o
+                    lanes = load(grad, at, rest)
+                    if relu:
+                        lanes = select(load(relu_out, at, rest) <= zero, zero, lanes)
+                        store(passed, at, rest, lanes)
+                    total = total + lanes
                 store(bias, part * outputs + o, rest, total + load(bias, part * outputs + o, rest))
             for i in range(0, inputs, _TILE_INPUTS):
                 for o in range(first_output, last_output, _TILE_OUTPUTS):
-                    _add_tile(grad, x, begin, end, o, i, weight, (part * outputs + o) * inputs + i)
+                    at = (part * outputs + o) * inputs + i
+                    _add_tile(passed, x, begin, end, o, i, weight, at, (grad, relu_out, passed))
 
 
 @kernel(inline="always")
 def _add_tile(
-    grad: np.ndarray, x: np.ndarray, begin: int, end: int, o: int, i: int, out: np.ndarray, at: int
+    grad: np.ndarray,
+    x: np.ndarray,
+    begin: int,
+    end: int,
+    o: int,
+    i: int,
+    out: np.ndarray,
+    at: int,
+    upcoming: tuple,
 ) -> None:
-    """Adds ``grad[begin:end, o : o + 8].T @ x[begin:end, i : i + 32]`` to ``out``, from ``at``."""
+    """Adds ``grad[begin:end, o : o + 8].T @ x[begin:end, i : i + 32]`` to ``out``, from ``at``.
+
+    Meanwhile it prefetches the next rows of ``x``, and of the ``upcoming`` arrays.
+    """
     inputs, rest = x.shape[1], x.shape[1] - i
+    # Two tiles share each cache line, so they take turns with the last two arrays.
+    first, other = upcoming[0], upcoming[1 + o // _TILE_OUTPUTS % 2]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(x, 0), splat(x, 0))
     for row in range(begin, end):
         pair = load(x, row * inputs + i, rest), load(x, row * inputs + i + WIDTH, rest - WIDTH)
-        prefetch(grad, (row + _ROWS_IN_CACHE) * grad.shape[1] + o)
+        ahead = (row + _ROWS_IN_CACHE) * grad.shape[1] + o
+        prefetch(first, ahead)
+        prefetch(other, ahead)
         prefetch(x, (row + _ROWS_IN_CACHE) * inputs + i + 2 * o % _TILE_INPUTS)
         r = np.uint64(row)
         s0 = _add_scaled(s0, splat(x, grad[r, np.uint64(o)]), pair)
