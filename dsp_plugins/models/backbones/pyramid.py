@@ -56,6 +56,7 @@ class DualScalePyramid(Backbone):
         reach: The margin, in metres, that a piece needs to be labelled as in the whole scan.
 
     Example:
+        >>> import torch
         >>> backbone = DualScalePyramid()
         >>> backbone(None, 3 * torch.rand(500, 3))[-1].x.shape
         torch.Size([500, 32])
