@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...portable_scenes import Grouping
 from ..runtime import as_array, kernel, run_threaded
-from ..simd import WIDTH, load, splat, store
+from ..simd import WIDTH, splat, store, stream
 
 
 def cell_mean(x: Tensor, cells: Grouping) -> Tensor:
@@ -73,7 +73,7 @@ def _sum(
         for c in range(0, channels, WIDTH):
             total = splat(x, 0)
             for place in range(np.uint64(first), np.uint64(end)):
-                total = total + load(x, order[place] * channels + c, channels - c)
+                total = total + stream(x, order[place] * channels + c, channels - c)
             store(out, cell * channels + c, channels - c, total * share)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from torch import Tensor
 
 from ..runtime import as_array, kernel, run_threaded
-from ..simd import WIDTH, load, maximum, multiply_add, splat, store
+from ..simd import WIDTH, load, maximum, multiply_add, prefetch, splat, store, stream
 
 _CHUNK = 48
 
@@ -87,7 +87,7 @@ def _residual_mlp(
         end = min(first + _CHUNK, stop)
         for at in range(first * channels, end * channels, WIDTH):
             rest = end * channels - at
-            store(out, at, rest, load(x, at, rest) + load(update, at, rest))
+            store(out, at, rest, stream(x, at, rest) + stream(update, at, rest))
         for c in range(0, width, WIDTH):
             lanes = load(shift, c, width - c)
             for row in range(end - first):
@@ -102,6 +102,10 @@ def _add_product(x: np.ndarray, weight: np.ndarray, out: np.ndarray, relu: bool)
     channels, last = out.shape[1], len(out) - 1
     floor = splat(out, 0 if relu else -np.inf)
     for first in range(0, len(out), 6):
+        for at in range(first * len(weight), (first + 6) * len(weight), WIDTH):
+            prefetch(x, at + _CHUNK * len(weight))
+        for at in range(first * channels, (first + 6) * channels, WIDTH):
+            prefetch(out, at + _CHUNK * channels)
         # Past the end, the last row is computed and written several times.
         r0, r1, r2 = first, min(first + 1, last), min(first + 2, last)
         r3, r4, r5 = min(first + 3, last), min(first + 4, last), min(first + 5, last)

@@ -9,7 +9,10 @@ from torch.autograd.function import once_differentiable
 
 from ....precision import at_least_float32
 from ..runtime import as_array, check_rows, kernel, operator, run_threaded
-from ..simd import WIDTH, load, maximum, multiply_add, select, splat, store
+from ..simd import WIDTH, load, maximum, multiply_add, prefetch, select, splat, store, stream
+
+# In the order of a grid's cells, a row is first read as a neighbour about this long before its turn.
+_ROWS_AHEAD = 2048
 
 
 def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) -> Tensor:
@@ -100,6 +103,7 @@ def _list_neighbours(
 ) -> int:
     """Writes the rows and the offsets of a query's neighbours, and returns their number."""
     count, i = 0, np.uint64(q)
+    prefetch(index, (q + 32) * index.shape[1])
     for slot in range(index.shape[1]):
         if mask[i, slot]:
             j = rows[np.uint64(count)] = index[i, slot]
@@ -155,6 +159,8 @@ def _scaled_max_difference(
         count = _list_neighbours(q, index, mask, pos, pos, rows, offsets)
         for c in range(0, channels, WIDTH):
             at, rest = q * channels + c, channels - c
+            prefetch(x, at + _ROWS_AHEAD * channels)
+            prefetch(out, at + 32 * channels)
             gain = _largest_message(x, weight, rows, offsets, count, c)[0] - load(x, at, rest)
             store(out, at, rest, multiply_add(gain, load(scale, c, rest), load(shift, c, rest)))
 
@@ -202,7 +208,7 @@ def _backward(
         rest, along_x, along_y, along_z = channels - c, zero, zero, zero
         for q in range(len(index)):
             count = _list_neighbours(q, index, mask, pos, query, rows, offsets)
-            g, won = load(grad, q * channels + c, rest), load(winner, q * channels + c, rest)
+            g, won = stream(grad, q * channels + c, rest), stream(winner, q * channels + c, rest)
             for place in range(np.uint64(count)):
                 share, at = select(won == splat(rows, place), g, zero), rows[place] * channels + c
                 store(grad_x, at, rest, load(grad_x, at, rest) + share)
