@@ -144,7 +144,7 @@ def per_axis(cell_size: CellSize) -> tuple[float, ...]:
     """Checks a cell size, and returns it along x, y and z."""
     sizes = cell_size.tolist() if hasattr(cell_size, "tolist") else cell_size
     sizes = tuple(sizes) if isinstance(sizes, Sequence) else (sizes,) * 3
-    if len(sizes) != 3 or not all(isinstance(size, Real) and size > 0 for size in sizes):
+    if len(sizes) != 3 or not all(isinstance(size, Real) and float(size) > 0 for size in sizes):
         raise InputError(
             f"cell_size must be a positive number, or three for x, y and z, not {cell_size!r}."
         )

@@ -10,7 +10,7 @@ from ...nn import DualScaleConv, LightEdgeConv
 from ...nn.limits import check_counts, check_finite, check_widths
 from ...ops import Geometry
 from ...ops.descriptors import heights_above_lowest, shape_measures
-from ...ops.grid import occupied_cells
+from ...ops.grid import GridCells, occupied_cells
 from ...ops.shape_formulas import NUM_SHAPE_MEASURES
 from ..component import Backbone, Level, one_each
 from ..config import records_config
@@ -133,7 +133,8 @@ class DualScalePyramid(Backbone):
     def encode(self, points: Level) -> list[Level]:
         geometry, x = points.geometry, points.x
         dtype = next(self.parameters()).dtype  # Positions may be more precise than the weights.
-        grids, skips = [], []
+        grids: list[GridCells] = []
+        skips = []
         for stage, cell, (k, radius) in zip(
             self.stages, self.cells, self.neighbourhoods, strict=True
         ):
@@ -155,6 +156,7 @@ def _check_increasing(**lists: Sequence[float]) -> None:
     for name, values in lists.items():
         if not isinstance(values, Sequence):
             raise InputError(f"{name} must be a list of increasing numbers, not {values!r}.")
-        check_finite(**{f"{name}[{place}]": value for place, value in enumerate(values)})
+        for value in values:
+            check_finite(may_be_zero=False, **{f"Each of {name}": value})
         if sorted(set(values)) != list(values):
             raise InputError(f"{name} must increase from fine to coarse, but it is {values!r}.")

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from ...ops import Geometry, GridCells, Neighbours
-from ...ops.execution import runs_eagerly_on_cpu
 from ...ops.fused.dispatch import can_fuse, fusable
 from ...ops.fused.inference import infers_on_cpu
 from ...ops.fused.metric_attention import fused_readout, fused_token_attention
@@ -106,7 +105,7 @@ class MetricAttention(Layer):
         qkv = at_least_float32(self.qkv_lin(self.token_norm(cells.mean(x).to(dtype))))
         qkv = qkv.unflatten(1, (3, self.heads, HEAD_CHANNELS))
         graph = tokens.neighbours(self.num_tokens, self.reach)
-        fuses = can_fuse(self) and runs_eagerly_on_cpu(qkv)
+        fuses = can_fuse(self)
         attend = partial(fused_token_attention, self) if fuses else self.attend
         with without_autocast(qkv.device):
             values, attended = attend(qkv, tokens.pos, graph)

@@ -4,6 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..execution import runs_eagerly_on_cpu
 from ..grid import GridCells
 from ..neighbours import Neighbours
 from .inference import fixed_map
@@ -13,6 +14,8 @@ def fused_token_attention(
     layer: Any, qkv: Tensor, centroids: Tensor, graph: Neighbours
 ) -> tuple[Tensor, Tensor]:
     """Equals ``layer.attend(qkv, centroids, graph)``."""
+    if not runs_eagerly_on_cpu(qkv):
+        return layer.attend(qkv, centroids, graph)
     from ..kernels.cpu.scenes.attention import TokenAttention  # A GPU needs no Numba.
 
     decay = layer.log_decay.exp().to(qkv.dtype)

@@ -116,9 +116,9 @@ def _radix_sort(entries: np.ndarray, buffer: np.ndarray, first_bit: int, bits: i
         for digit in range(len(places)):
             places[digit], total = total, total + places[digit]
         for entry in source:
-            digit = np.uint64(entry >> shift & mask)
-            target[places[digit]] = entry
-            places[digit] += np.uint32(1)
+            bucket = np.uint64(entry >> shift & mask)
+            target[places[bucket]] = entry
+            places[bucket] += np.uint32(1)
         source, target = target, source
     if passes % 2:
         for place in range(len(entries)):

@@ -11,7 +11,7 @@ from ....precision import at_least_float32
 from ..runtime import as_array, check_rows, kernel, operator, run_threaded
 from ..simd import WIDTH, load, maximum, multiply_add, prefetch, select, splat, store, stream
 
-# In the order of a grid's cells, a row is first read as a neighbour about this long before its turn.
+# In a grid's order, a row is first read as a neighbour up to about this many rows before its turn.
 _ROWS_AHEAD = 2048
 
 
