@@ -1,8 +1,8 @@
 """Checks of the arguments that operators and layers share."""
 
+import math
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from ..errors import InputError
@@ -25,7 +25,7 @@ def checked_layout(
         )
     may_read = sizes is None or runs_eagerly_on_cpu(pos)
     # One pass with no temporary: the extremes are finite only if every value is.
-    if may_read and len(pos) and not torch.stack(pos.detach().aminmax()).isfinite().all():
+    if may_read and len(pos) and not all(map(math.isfinite, pos.detach().aminmax())):
         bad_rows = (~pos.isfinite()).any(1).nonzero()
         raise InputError(
             f"{name} has NaN or infinite values in {len(bad_rows)} of its rows, the first being "

@@ -5,6 +5,7 @@ so that number identifies the node, and the tree needs no pointers.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Forest(NamedTuple):
 
 def offsets(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     """Returns the first row of each cloud, then the number of rows."""
-    return np.cumsum([0, *sizes], dtype=np.int64)
+    return np.array([0, *accumulate(sizes)], np.int64)
 
 
 def grow_forest(pos: np.ndarray, sizes: Sequence[int], width: int) -> Forest:
