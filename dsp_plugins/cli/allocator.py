@@ -1,7 +1,12 @@
 """Memory allocator settings for our own commands. Importing the library never changes them."""
 
+import atexit
 import ctypes
+import gc
 import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
 _ALLOWED_GROWTH = 1.6
@@ -17,6 +22,23 @@ def reuse_freed_memory(below: int | None = None) -> None:
     if glibc := _glibc():
         glibc.mallopt(*((_M_MMAP_MAX, 0) if below is None else (_M_MMAP_THRESHOLD, below)))
         glibc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keeps the garbage collector off the objects that importing torch and PyG creates.
+
+    They all live until the end, so scanning them again and again only delays the start.
+    """
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+            atexit.register(gc.unfreeze)  # Otherwise Triton reports its objects as leaks.
+        gc.enable()
 
 
 class HeapTrimmer:

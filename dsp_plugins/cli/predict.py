@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..files import blaming, claim_output
 from ..weights import find_checkpoint
-from .allocator import reuse_freed_memory
+from .allocator import quick_imports, reuse_freed_memory
 from .file_arguments import (
     add_checkpoint_argument,
     add_columns_argument,
@@ -63,10 +63,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..data.io import is_point_file, labelled_name
-    from ..inference.labelled_files import FileLabeller
-    from ..inference.predictor import load_predictor
-    from .predict_folder import classify_folder, device_of_process, label_folder
+    with quick_imports():
+        from ..data.io import is_point_file, labelled_name
+        from ..inference.labelled_files import FileLabeller
+        from ..inference.predictor import load_predictor
+        from .predict_folder import classify_folder, device_of_process, label_folder
 
     labeller = FileLabeller(
         load_predictor(args.checkpoint, args.device or device_of_process()),
@@ -82,7 +83,8 @@ def run(args: argparse.Namespace) -> None:
     classifies = labeller.predictor.classifies
     if classifies and args.output:
         raise InputError("A classifier labels no points, so it takes no --output.")
-    reuse_freed_memory(below=1 << 25)
+    # A streamed scan has no arrays that are large and short-lived, as one in memory has.
+    reuse_freed_memory(below=None if labeller.predictor.preprocessing.cell_size else 1 << 25)
     if args.input.is_dir() and not is_point_file(args.input):
         if args.picture:
             raise InputError("--picture draws one file. For a folder, use dsp score --pictures.")

@@ -14,7 +14,7 @@ from ..data.scenes.point_store import Box, box_around, is_inside, widened
 from ..ops import grid_subsample
 from .tiling import Logits, Scored, probabilities
 
-CELLS_IN_A_PIECE = 1_000_000
+CELLS_IN_A_PIECE = 700_000
 EVERYWHERE = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
 _WIDEST_PIECE = 8192  # In cells. In a wider piece, float32 would blur positions.
 _OFF_THE_BORDER = 0.000437  # Of a cell. Rounded coordinates often lie exactly on cell borders.
@@ -51,13 +51,14 @@ class Cells(NamedTuple):
         if len(parts) == 1:
             return Cells(xyz, x, weight), np.arange(len(xyz))
         cells = grid_subsample(torch.from_numpy(xyz), grid.finest_cell)
-        mean_weight = cells.mean(torch.from_numpy(weight[:, None]))
-        share = torch.from_numpy(weight[:, None]) / mean_weight[cells.inverse]
-        # Offsets from the plain mean keep their precision when they are weighted.
-        offset = torch.from_numpy(xyz) - cells.to_points(cells.pos)
-        means = cells.pos + cells.mean(share * offset), cells.mean(share * torch.from_numpy(x))
-        total = mean_weight[:, 0] * cells.counts
-        return Cells(means[0].numpy(), means[1].numpy(), total.numpy()), cells.inverse.numpy()
+        # Offsets from the plain mean are small, so float32 can hold them.
+        offset = (torch.from_numpy(xyz) - cells.to_points(cells.pos)).float()
+        weights = torch.from_numpy(weight)[:, None]
+        means = cells.mean(torch.cat([offset, torch.from_numpy(x)], 1).mul_(weights))
+        mean_weight = cells.mean(weights)
+        means /= mean_weight
+        merged = cells.pos + means[:, :3], means[:, 3:], mean_weight[:, 0] * cells.counts
+        return Cells(*(values.contiguous().numpy() for values in merged)), cells.inverse.numpy()
 
 
 def split_into_boxes(

@@ -23,8 +23,8 @@ from .prediction import Prediction
 from .predictor import Predictor
 from .scoring import grid_of
 
-CHUNK_POINTS = 2_000_000
-_PIECES_READ_AT_ONCE = 3  # In a file of random order, most cells are stored several times.
+CHUNK_POINTS = 500_000  # Larger chunks fall out of the cache.
+_PIECES_READ_AT_ONCE = 2  # In a file of random order, most cells are stored several times.
 _TILE_CELLS = 32
 _NO_CELL = np.iinfo(np.uint32).max
 

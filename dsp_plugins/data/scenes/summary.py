@@ -19,7 +19,7 @@ _MAX_CODES = 256
 _CELL_POINTS = 200
 _CHUNK_POINTS = 2_000_000
 # For each template: the least cell size in metres, and the cell size in point spacings.
-_CELL_SIZES = {"my-rooms": (0.06, 1.0), "my-aerial": (0.1, 2.4)}
+_CELL_SIZES = {"my-rooms": (0.06, 1.0), "my-aerial": (0.1, 2.7)}
 
 
 @dataclass(frozen=True)
