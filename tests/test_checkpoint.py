@@ -161,3 +161,9 @@ def test_stored_weights_keep_giving_their_logits(path):
     expected = json.loads(path.with_name("logits.json").read_text())[path.stem]
     logits = run(load_network(path).double(), points[:, 3:], points[:, :3])
     assert logits[-1].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_stored_record_keeps_its_ranges_and_codes():
+    trained = Checkpoint.load(STORED / "version_2/pyramid.safetensors").preprocessing
+    assert (trained.unit, trained.up, trained.class_codes) == ("mm", "y", (2, 5, 6, 1, 9))
+    assert trained.scan_range.greatest.height == 2.8

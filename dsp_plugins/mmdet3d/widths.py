@@ -14,6 +14,8 @@ from torch import nn
 from ..errors import InputError
 from ..models.necks import FeatureUpsampleNeck, RefiningNeck, with_decoded
 
+_HEADS_WITHOUT_DECODED_INPUT = ("PointNet2Head", "PAConvHead", "DGCNNHead")
+
 
 class InfersWidths(ABCMeta):
     """The metaclass of necks and heads. Without ``in_channels``, it returns a placeholder."""
@@ -21,6 +23,8 @@ class InfersWidths(ABCMeta):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         # A subclass with a constructor of its own may have no such argument.
         is_ours = cls.__init__.__module__.startswith("dsp_plugins.")  # type: ignore[misc]
+        if issubclass(cls, FeatureUpsampleNeck):
+            _watch_assignments()  # To check the head that follows it.
         if args or kwargs.get("in_channels") is not None or not is_ours:
             return super().__call__(*args, **kwargs)
         _watch_assignments()
@@ -47,6 +51,8 @@ def _watch_assignments() -> None:
 
 def _build_placeholder(model: nn.Module, name: str, module: nn.Module | None) -> Any:
     """torch calls it whenever a module is assigned, and assigns what it returns, if anything."""
+    if name == "decode_head" and type(module).__name__ in _HEADS_WITHOUT_DECODED_INPUT:
+        _refuse_upsampling_neck(model, module)
     if not isinstance(module, _Placeholder):
         return None
     backbone = getattr(model, "backbone", None)
@@ -60,6 +66,14 @@ def _build_placeholder(model: nn.Module, name: str, module: nn.Module | None) ->
     if isinstance(neck, FeatureUpsampleNeck):
         widths = _after_decoder(widths, [step[-1] for step in neck.config["channels"]])
     return module.build(in_channels=widths)
+
+
+def _refuse_upsampling_neck(model: nn.Module, head: nn.Module | None) -> None:
+    if isinstance(getattr(model, "neck", None), FeatureUpsampleNeck):
+        raise InputError(
+            f"{type(head).__name__} does not read the output of FeatureUpsampleNeck, so the neck "
+            "would have no effect. Use PointSegmentationHead after it, or another neck."
+        )
 
 
 def backbone_widths(backbone: Any) -> tuple[int, ...] | None:

@@ -133,9 +133,8 @@ class SceneCrops(PointDataset):
     def subset(self, numbers: Sequence[int], whole: bool) -> "SceneCrops":
         """Some of the training scans: as crops, or whole and without transforms."""
         part = copy.copy(self)
-        part.paths, part.stored = (
-            [items[n] for n in numbers] for items in (self.paths, self.stored)
-        )  # type: ignore[assignment]
+        part.paths = [self.paths[number] for number in numbers]
+        part.stored = [self.stored[number] for number in numbers]
         part.whole, part.pipeline = whole, () if whole else self.pipeline
         return part
 

@@ -10,13 +10,8 @@ from ...nn.dense.linear import Linear
 from ...nn.dense.norm import BatchNorm, norm_relu
 from ...nn.layer import Layer
 from ...ops import Geometry, GridCells
-from ...ops.fused.dispatch import can_fuse
-from ...ops.fused.inference import (
-    fused_embedding,
-    fused_residual_mlp,
-    fused_upsample,
-    infers_on_cpu,
-)
+from ...ops.fused.dispatch import can_fuse, can_fuse_inference
+from ...ops.fused.inference import fused_embedding, fused_residual_mlp, fused_upsample
 
 
 class PyramidBlock(Layer):
@@ -31,7 +26,7 @@ class PyramidBlock(Layer):
     def forward(self, x: Tensor, geometry: Geometry) -> Tensor:
         update = self.conv(x, geometry)
         fusable = can_fuse(self.widen) and can_fuse(self.narrow)
-        if fusable and infers_on_cpu(self.widen.norm, x, update):
+        if fusable and can_fuse_inference(self.widen.norm, x, update):
             return fused_residual_mlp(self, x, update)
         x = x + update
         return x + self.narrow(self.widen(x))
@@ -46,7 +41,7 @@ class PyramidStage(Layer):
         self.blocks = nn.ModuleList(PyramidBlock(conv, channels) for conv in convs)
 
     def forward(self, inputs: Sequence[Tensor], geometry: Geometry) -> Tensor:
-        if can_fuse(self.embed) and infers_on_cpu(self.embed.norm, *inputs):
+        if can_fuse(self.embed) and can_fuse_inference(self.embed.norm, *inputs):
             x = fused_embedding(self.embed, inputs)
         else:
             x = self.embed(torch.cat(list(inputs), 1))
@@ -64,6 +59,6 @@ class PyramidUpsample(Layer):
         self.norm = BatchNorm(channels)
 
     def forward(self, coarse: Tensor, skip: Tensor, cells: GridCells) -> Tensor:
-        if can_fuse(self.lin) and infers_on_cpu(self.norm, coarse, skip):
+        if can_fuse(self.lin) and can_fuse_inference(self.norm, coarse, skip):
             return fused_upsample(self, coarse, skip, cells)
         return norm_relu(self.norm, skip + cells.to_points(self.lin(coarse)))

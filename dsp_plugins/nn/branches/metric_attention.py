@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ...ops import Geometry, GridCells, Neighbours
-from ...ops.fused.dispatch import can_fuse, fusable
-from ...ops.fused.inference import infers_on_cpu
+from ...ops.fused.dispatch import can_fuse, can_fuse_inference, fusable
 from ...ops.fused.metric_attention import fused_readout, fused_token_attention
 from ...ops.grid import CellSize, occupied_cells, per_axis
 from ...ops.precision import at_least_float32, without_autocast
@@ -115,7 +114,7 @@ class MetricAttention(Layer):
             nearest = tokens.neighbours(1, self.reach, target.geometry)
             out = self.read(pos, tokens.pos, values, attended, partial(_from_nearest, nearest))
             return self.norm(out.where(nearest.mask, 0))
-        if fuses and infers_on_cpu(self.norm, values):
+        if fuses and can_fuse_inference(self.norm, values):
             return fused_readout(self, pos, cells, values, attended)
         return self.norm(self.read(pos, tokens.pos, values, attended, cells.to_points))
 

@@ -4,8 +4,7 @@ import math
 
 from torch import Tensor
 
-from ...ops.fused.dispatch import can_fuse, fusable
-from ...ops.fused.inference import infers_on_cpu
+from ...ops.fused.dispatch import can_fuse, can_fuse_inference, fusable
 from ...ops.fused.light_edge import fused_light_edge_conv, fused_light_edge_messages
 from ...ops.geometry import Points
 from ...ops.grid import CellSize, per_axis
@@ -67,7 +66,7 @@ class LightEdgeConv(NeighbourConv):
 
     def convolve(self, source: Points, target: Points, graph: Graph) -> Tensor:
         own_graph = target is source and isinstance(graph, Neighbours)
-        if own_graph and infers_on_cpu(self.norm, source.x) and can_fuse(self):
+        if own_graph and can_fuse_inference(self.norm, source.x) and can_fuse(self):
             return fused_light_edge_conv(self, source, graph)
         y_source = Points(source.geometry, self.lin(source.x))
         y_target = y_source if target is source else Points(target.geometry, self.lin(target.x))

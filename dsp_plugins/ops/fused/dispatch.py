@@ -6,9 +6,13 @@ the plain equation. It may therefore run only while nobody could notice the diff
 
 from typing import TypeVar
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 from torch_geometric.nn import MessagePassing, aggr
+
+from ..execution import runs_eagerly_on_cpu
+from ..precision import autocasts_on_cpu
 
 ModuleClass = TypeVar("ModuleClass", bound=type)
 
@@ -43,6 +47,21 @@ def is_observed(module: nn.Module) -> bool:
         or torch_module._global_forward_hooks
         or torch_module._global_backward_pre_hooks
         or torch_module._global_backward_hooks
+    )
+
+
+def can_fuse_inference(norm: nn.Module, *inputs: Tensor) -> bool:
+    """Whether the forms in ``inference.py`` apply, which are kernels for a CPU with no gradient.
+
+    They treat ``norm`` as a fixed map, and need the inputs in its own type.
+    """
+    return (
+        not (torch.is_grad_enabled() or autocasts_on_cpu())
+        and isinstance(norm, nn.BatchNorm1d)
+        and not norm.training
+        and can_fuse(norm)
+        and all(runs_eagerly_on_cpu(x) and x.dtype == norm.weight.dtype for x in inputs)
+        and inputs[0].element_size() >= 4
     )
 
 

@@ -6,27 +6,11 @@ The kernels are imported inside the functions, since a GPU needs no Numba.
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ..execution import runs_eagerly_on_cpu
 from ..grid import GridCells
-from ..precision import autocasts_on_cpu
-from .dispatch import can_fuse
 from .mlp import LinearNormReLU, folded_weights
 from .norm import Norm, scale_and_shift
-
-
-def infers_on_cpu(norm: Norm, *inputs: Tensor) -> bool:
-    """Whether no gradient is wanted, ``norm`` is a fixed map, and the inputs are in its type."""
-    return (
-        not (torch.is_grad_enabled() or autocasts_on_cpu())
-        and isinstance(norm, nn.BatchNorm1d)
-        and not norm.training
-        and can_fuse(norm)
-        and all(runs_eagerly_on_cpu(x) and x.dtype == norm.weight.dtype for x in inputs)
-        and inputs[0].element_size() >= 4
-    )
 
 
 def fixed_map(norm: Norm) -> tuple[Tensor, Tensor]:

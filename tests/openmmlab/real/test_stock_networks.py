@@ -73,6 +73,8 @@ def test_our_upsampling_neck_and_head_follow_a_stock_backbone(name):
     widths = (9, SEGMENTERS[name][1][1], 256)
     head = {"type": "PointSegmentationHead", "in_channels": widths, "num_classes": 13}
     segment(name, {"type": "FeatureUpsampleNeck"}, head | {"up_channels": (), "ignore_index": 13})
+    with pytest.raises(ValueError, match="the neck would have no effect"):
+        segment(name, {"type": "FeatureUpsampleNeck"})
 
 
 def detect(cfg):
