@@ -92,7 +92,7 @@ class Predictor:
             checks: Whether to refuse a scene that is far from the training scans.
             keep_scores: If false, only labels and confidences are kept, which saves memory.
             overlap: Whether a block model's windows overlap, for four times the work.
-            progress: Wraps the windows or pieces of a scene, as ``tqdm`` does.
+            progress: Wraps a block model's windows, as ``tqdm`` does.
         """
         xyz = np.asarray(_to_numpy(xyz), np.float64)
         if xyz.ndim != 2 or xyz.shape[1] != 3 or not usable_rows(xyz, {}).any():

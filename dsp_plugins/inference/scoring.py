@@ -31,13 +31,21 @@ def score_in_parts(
     grid = grid_of(backbone)
     x = feature_table(scene.features, len(scene))
     cells, cell_of_point = Cells.of_points(scene.xyz + scene.origin, x, grid)
+    by_cell = None
     for scored, scores in score_cells(logits_of, cells, grid, device):
-        place = np.full(len(cells.xyz), -1)
-        place[scored] = np.arange(len(scored))
-        for start in range(0, len(scene), _POINTS_AT_ONCE):
-            places = place[cell_of_point[start : start + _POINTS_AT_ONCE]]
-            rows = np.flatnonzero(places >= 0)
-            yield start + rows, scores.index_select(0, torch.from_numpy(places[rows]))
+        if len(scored) == len(cells.xyz):
+            rows, places = np.arange(len(scene)), cell_of_point
+        else:  # One sort serves all pieces.
+            by_cell = np.argsort(cell_of_point) if by_cell is None else by_cell
+            sizes = cells.weight[scored].astype(np.int64)
+            places = np.repeat(np.arange(len(scored)), sizes)
+            first = np.searchsorted(cell_of_point, scored, sorter=by_cell) - (
+                sizes.cumsum() - sizes
+            )
+            rows = by_cell[first[places] + np.arange(len(places))]
+        for start in range(0, len(rows), _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
+            yield rows[part], scores.index_select(0, torch.from_numpy(places[part]))
 
 
 def score_scene(

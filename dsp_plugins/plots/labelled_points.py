@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..data.io import PointStream
-from ..data.scenes.profile import ScanProfile, random_rows
-from ..data.scenes.summary import is_landscape
+from ..data.scenes.profile import ScanProfile, is_landscape, random_rows
 from .figures import save_figure
 
 _MAX_POINTS = 400_000

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ..coordinates import METRES_PER_UNIT
 from ..features import check_features
 from ..preprocessing import Preprocessing
-from .profile import ScanProfile, ScanRange, Surfaces
+from .profile import ScanProfile, ScanRange, Surfaces, is_landscape
 from .scene import Scene
 
 _UNIT_NAMES = {
@@ -59,22 +59,12 @@ def check_scan(
             "labels blocks and has seen only one storey. Label each storey as a file of its own, "
             f"or train the whole-scene network of the template my-rooms. {_WAY_OUT}"
         )
-    if trained and up is None:
-        other = "y" if assumed == "z" else "z"
-        lead = surfaces.uprightness(other) - surfaces.uprightness(assumed)
-        if (
-            lead > 0
-            and _fits(turned := surfaces.profile(other), preprocessing)
-            and (
-                _plainly_on_its_side(scan, turned, trained, fits)
-                # The clearer the geometry is, the less the network has to agree.
-                or (confidence and confidence(other) - confidence(assumed) > 0.05 - lead / 10)
-            )
-        ):
-            raise InputError(
-                f"The scan seems to have {other} up, but the model expects {assumed} up. Give "
-                f"--up {other}, or --up {assumed} if it is upright (up= in Python)."
-            )
+    other = "y" if assumed == "z" else "z"
+    if up is None and _lies_on_its_side(surfaces, assumed, other, preprocessing, confidence):
+        raise InputError(
+            f"The scan seems to have {other} up, but the model expects {assumed} up. Give "
+            f"--up {other}, or --up {assumed} if it is upright (up= in Python and in data sets)."
+        )
     if not fits:
         cause = (
             f"Unless it is another kind of scene, it is probably in "
@@ -147,12 +137,28 @@ def _likely_unit(scan: ScanProfile, preprocessing: Preprocessing, unit: str) -> 
     )
 
 
-def _plainly_on_its_side(
-    scan: ScanProfile, turned: ScanProfile, trained: ScanRange, fits: bool
+def _lies_on_its_side(
+    surfaces: Surfaces,
+    assumed: str,
+    other: str,
+    preprocessing: Preprocessing,
+    confidence: Callable[[str], float] | None,
 ) -> bool:
-    if trained.is_indoors:
-        return not fits and turned.height > trained.least.height / 2
-    return 4 * scan.level < min(turned.level, trained.least.level)
+    trained, lead = (
+        preprocessing.scan_range,
+        surfaces.uprightness(other) - surfaces.uprightness(assumed),
+    )
+    if trained is None or lead <= 0:
+        return False
+    scan, turned = surfaces.profile(assumed), surfaces.profile(other)
+    if not _fits(turned, preprocessing):
+        return False
+    if is_landscape(trained):  # It is thin along its up axis, and its ground faces that way.
+        return turned.height < scan.height and turned.level > 3 * scan.level
+    if not _fits(scan, preprocessing) and turned.height > trained.least.height / 2:
+        return True
+    # The clearer the geometry is, the less the network has to agree.
+    return confidence is not None and confidence(other) - confidence(assumed) > 0.05 - lead / 10
 
 
 def _has_new_storeys(

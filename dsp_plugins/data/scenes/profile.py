@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -128,6 +129,15 @@ class ScanRange(NamedTuple):
     def is_indoors(self) -> bool:
         """Whether the scans are rooms, whose height is a reliable measure of scale."""
         return self.greatest.height < _TALLEST_ROOM and self.greatest.covered > 0.5
+
+
+def is_landscape(profiles: Sequence[ScanProfile]) -> bool:
+    """Whether these scans are wide, and neither dense nor under ceilings as a building is."""
+    width, covered, spacing = (
+        median(getattr(profile, name) for profile in profiles)
+        for name in ("width", "covered", "spacing")
+    )
+    return width > 15 and (covered < 0.45 or spacing > 0.1)
 
 
 def random_rows(count: int, most: int) -> np.ndarray:

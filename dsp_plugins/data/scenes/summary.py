@@ -10,7 +10,7 @@ import numpy as np
 from ..coordinates import to_metres_with_z_up
 from ..io import PointStream
 from .ground_index import GroundIndex
-from .profile import ScanProfile
+from .profile import ScanProfile, is_landscape
 from .stream_sample import sample_of_stream
 
 BLOCK_POINTS = 4096
@@ -72,15 +72,6 @@ class ScanSummary:
         """Enough for a full input; and in dense scans at least 1, so that objects have context."""
         whole = float(self.extent[:2].max()) or 1.0
         return min(max((BLOCK_POINTS / (self.density or 1)) ** 0.5, 1.0), whole)
-
-
-def is_landscape(profiles: Sequence[ScanProfile]) -> bool:
-    """Whether these scans are wide, and neither dense nor under ceilings as a building is."""
-    width, covered, spacing = (
-        median(getattr(profile, name) for profile in profiles)
-        for name in ("width", "covered", "spacing")
-    )
-    return width > 15 and (covered < 0.45 or spacing > 0.1)
 
 
 def suggest_grid(profiles: Sequence[ScanProfile]) -> tuple[str, float]:
