@@ -4,10 +4,10 @@ One pass reduces each chunk of points to cells and stores those on disk by their
 network then takes the cells piece by piece, and each point gets the label of its cell.
 """
 
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -76,26 +76,29 @@ def label_stream(
         advance: Is called with each further share of the work that is done.
     """
     grid = grid_of(predictor.network.backbone)
-    with tempfile.TemporaryFile(dir=scratch_folder) as file:
+    with TemporaryFile(dir=scratch_folder) as file, TemporaryFile(dir=scratch_folder) as row_file:
         store = PointStore(file, _TILE_CELLS * grid.finest_cell[0])
-        row_of_point, start = np.full(scan.stream.count, _NO_CELL, np.uint32), 0
         for used, cells, cell_of_point in scan.cells(grid):
-            row_of_point[start : start + len(used)][used] = store.add(**cells._asdict())[
-                cell_of_point
-            ]
-            start += len(used)
+            row_of_point = np.full(len(used), _NO_CELL, np.uint32)
+            row_of_point[used] = store.add(**cells._asdict())[cell_of_point]
+            row_file.write(row_of_point.data)  # Not needed until the network has freed its memory.
             advance(0.3 * len(used) / scan.stream.count)
         # The last entry stays unlabelled, and stands for the points that are in no cell.
-        labels = np.full(store.count + 1, IGNORED, np.int16)
-        confidence = np.zeros(store.count + 1, np.float32)
+        cell_labels = np.full(store.count + 1, IGNORED, np.int16)
+        cell_confidence = np.zeros(store.count + 1, np.float32)
         for rows, best, label in _label_store(predictor, store, grid, margin):
-            labels[rows], confidence[rows] = label, best
+            cell_labels[rows], cell_confidence[rows] = label, best
             advance(0.7 * len(rows) / store.count)
-    np.minimum(row_of_point, store.count, out=row_of_point)
-    labels = labels[row_of_point]
-    return Prediction(
-        labels, np.zeros((len(labels), 0)), predictor.class_names, confidence[row_of_point]
-    )
+
+        count = scan.stream.count
+        labels, confidence = np.empty(count, np.int16), np.empty(count, np.float32)
+        row_file.seek(0)
+        for start in range(0, count, CHUNK_POINTS):
+            rows = np.frombuffer(row_file.read(4 * CHUNK_POINTS), np.uint32).astype(np.int64)
+            points = slice(start, start + len(rows))
+            cell_labels.take(rows, out=labels[points], mode="clip")
+            cell_confidence.take(rows, out=confidence[points], mode="clip")
+    return Prediction(labels, np.zeros((count, 0)), predictor.class_names, confidence)
 
 
 def _label_store(
