@@ -37,7 +37,7 @@ test-gpu:
 		--ignore tests/ops/test_runtime.py
 
 bench-gpu:
-	DSP_CUDA_BACKEND=triton $(PYTHON) -m benchmarks gpu layers networks
+	$(PYTHON) -m benchmarks gpu layers networks
 
 test-install:
 	PYTHON=$(PYTHON) tests/install/run

@@ -1,9 +1,13 @@
 """Where and how a tensor is being computed, which decides the quickest route."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import torch
 from torch import Tensor
 
-from .layout import Layout
+if TYPE_CHECKING:
+    from .layout import Layout
 
 
 def runs_eagerly_on_cpu(x: Tensor) -> bool:
@@ -11,7 +15,26 @@ def runs_eagerly_on_cpu(x: Tensor) -> bool:
     return x.is_cpu and not is_compiling()
 
 
-def worth_padding(x: Tensor, *layouts: Layout) -> bool:
+def may_read_back(x: Tensor) -> bool:
+    """Whether values can be read at all, if only by waiting for the device."""
+    return not (is_compiling() or x.is_meta or captures_cuda_graph(x))
+
+
+def captures_cuda_graph(x: Tensor) -> bool:
+    return x.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+def constant(values: Sequence, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """Equals ``torch.tensor(values, ...)``, but does not wait for the work queued on a GPU."""
+    if device.type not in ("cuda", "meta") or is_compiling():
+        return torch.tensor(values, dtype=dtype, device=device)
+    on_host = torch.tensor(values, dtype=dtype, device="cpu")
+    return (on_host.pin_memory() if device.type == "cuda" else on_host).to(
+        device, non_blocking=True
+    )
+
+
+def worth_padding(x: Tensor, *layouts: "Layout") -> bool:
     """Whether to pad clouds of different sizes, which on a GPU beats handling each alone."""
     ragged = not all(layout.is_dense for layout in layouts)
     return ragged and not runs_eagerly_on_cpu(x) and all(layout.pads_cheaply for layout in layouts)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from .execution import constant
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Layout:
         """The first row of each cloud, followed by the number of rows."""
         if self.is_dense:
             return torch.arange(self.num_clouds + 1, device=self.device) * self.sizes[0]
-        return torch.tensor([0, *accumulate(self.sizes)], device=self.device)
+        return constant([0, *accumulate(self.sizes)], self.device)
 
     def capped(self, limit: int | Sequence[int]) -> "Layout":
         """The layout after keeping at most ``limit`` rows: of every cloud, or cloud by cloud."""

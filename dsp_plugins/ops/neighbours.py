@@ -128,7 +128,7 @@ def knn(
         query_sizes: The number of queries in each cloud, in place of ``query_batch`` (default:
             counted from it).
         backend: ``"numba"``, ``"torch"``, ``"triton"`` or ``"torch_cluster"`` (default: ``"numba"``
-            on a CPU, and ``"torch"`` elsewhere).
+            on a CPU, ``"triton"`` on CUDA, and ``"torch"`` elsewhere).
     """
     return ball_query(
         pos, math.inf, k, batch, query, query_batch,
@@ -163,7 +163,7 @@ def ball_query(
         query_sizes: The number of queries in each cloud, in place of ``query_batch`` (default:
             counted from it).
         backend: ``"numba"``, ``"torch"``, ``"triton"`` or ``"torch_cluster"`` (default: ``"numba"``
-            on a CPU, and ``"torch"`` elsewhere).
+            on a CPU, ``"triton"`` on CUDA, and ``"torch"`` elsewhere).
     """
     layout = checked_layout(pos, batch, sizes)
     if query is None:

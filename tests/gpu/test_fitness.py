@@ -2,13 +2,16 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
+from dsp_plugins.nn.dense.norm import BatchNorm
 from dsp_plugins.ops import execution, kernels
+from dsp_plugins.ops.fused.norm import fused_batch_norm
 from tests.helpers import assert_finite_with_gradients, assert_same_function, clouds, scrambled
 from tests.models.cases import NETWORKS, run
 from tests.nn.cases import LAYERS, call
@@ -63,6 +66,13 @@ def test_more_clouds_take_no_more_launches(name):
             run(network, x, pos, sizes=sizes)
         counts.append(len(profile.events()))
     assert counts[1] < 1.05 * counts[0]
+
+
+def test_the_masked_norm_has_first_and_second_derivatives():
+    norm, x = scrambled(BatchNorm(3), training=True), torch.randn(9, 3).double().requires_grad_()
+    masked = partial(fused_batch_norm, norm, mask=torch.arange(9)[:, None] % 3 > 0)
+    assert torch.autograd.gradcheck(masked, x)
+    assert torch.autograd.gradgradcheck(masked, x)
 
 
 @pytest.mark.parametrize("sizes", [[30, 3, 1, 20], [12, 0, 12]], ids=str)

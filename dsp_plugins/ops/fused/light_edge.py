@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .. import kernels
+from ..execution import constant
 from ..geometry import Points
 from ..neighbours import Graph, Neighbours
 from ..precision import at_least_float32, without_autocast
@@ -48,4 +49,4 @@ def fused_light_edge_messages(conv: Any, source: Points, target: Points, graph: 
 def _offset_weight(conv: Any) -> Tensor:
     """The (3, C) matrix that takes an offset in metres to its term of a message."""
     weight = conv.pos_lin.weight
-    return weight.T / weight.new_tensor(conv.cell_size)[:, None]
+    return weight.T / constant(conv.cell_size, weight.device, weight.dtype)[:, None]

@@ -29,7 +29,7 @@ def fused_batch_norm(
             x, norm.running_mean, norm.running_var, norm.weight, norm.bias, eps=norm.eps
         )
     elif mask is not None:
-        out = _masked_batch_norm(norm, at_least_float32(x), mask).to(x.dtype)
+        out = _masked_batch_norm(norm, x, mask)
     elif runs_eagerly_on_cpu(x) and x.dtype == norm.weight.dtype and x.element_size() >= 4:
         from ..kernels.cpu.norm import MeasuredNorm  # Imported here, since a GPU needs no Numba.
 
@@ -64,11 +64,43 @@ def update_running_statistics(
 
 
 def _masked_batch_norm(norm: Norm, x: Tensor, mask: Tensor) -> Tensor:
-    count = mask.sum().to(x.dtype)
-    enough, count = count > 1, count.clamp(min=2)
-    mean = (x * mask).sum(0) / count
-    var = ((x - mean).square() * mask).sum(0) / count
-    mean, var = mean.where(enough, norm.running_mean), var.where(enough, norm.running_var)
-    update_running_statistics(norm, mean, var, count, enough)
-    scale, shift = scale_and_shift(norm, mean, var)
-    return torch.addcmul(shift, x, scale)
+    with torch.no_grad():
+        values = at_least_float32(x)
+        count = mask.sum().to(values.dtype)
+        enough, count = count > 1, count.clamp(min=2)
+        mean = (values * mask).sum(0) / count
+        var = (values - mean).square_().mul_(mask).sum(0) / count
+        mean, var = mean.where(enough, norm.running_mean), var.where(enough, norm.running_var)
+        update_running_statistics(norm, mean, var, count, enough)
+    share = mask * (enough / count)
+    return _NormOfRows.apply(x, norm.weight, norm.bias, mean, torch.rsqrt(var + norm.eps), share)
+
+
+class _NormOfRows(torch.autograd.Function):
+    """Batch norm in which each row has the given (P, 1) share of the mean and of the variance.
+
+    Like the ordinary batch norm, it keeps no large tensor but its input for the backward pass.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, rstd: Tensor, share: Tensor
+    ) -> Tensor:
+        ctx.save_for_backward(x, weight, mean, rstd, share)
+        return torch.addcmul(bias, x - mean, weight * rstd).to(x.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight, mean, rstd, share = ctx.saved_tensors
+        if torch.is_grad_enabled():  # For second derivatives, the statistics must depend on x.
+            mean = mean + _only_gradient((x * share).sum(0))
+            rstd = (rstd**-2 + _only_gradient(((x - mean).square() * share).sum(0))).rsqrt()
+        normalised, grad = (x - mean) * rstd, at_least_float32(grad)
+        grad_weight, grad_bias = (grad * normalised).sum(0), grad.sum(0)
+        through_statistics = torch.addcmul(grad_bias, normalised, grad_weight)
+        grad_x = torch.addcmul(grad, through_statistics, share, value=-1).mul_(weight * rstd)
+        return grad_x.to(x.dtype), grad_weight, grad_bias, None, None, None
+
+
+def _only_gradient(x: Tensor) -> Tensor:
+    return x - x.detach()

@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 
 from ...errors import InputError, check_choice
-from . import portable
+from . import checked_gpu, portable
 
-# Triton becomes the default once its kernels have passed the suite on a real GPU.
-CUDA_DEFAULT = os.environ.get("DSP_CUDA_BACKEND", "torch")
+CUDA_DEFAULT = os.environ.get("DSP_CUDA_BACKEND", "triton")
 
 
 def default_for(like: Tensor) -> str:
@@ -26,6 +25,8 @@ def select(backend: str | None, like: Tensor) -> ModuleType:
         from . import exportable
 
         return exportable
+    if backend is None and default_for(like) == "triton":
+        return checked_gpu
     backend = backend or default_for(like)
     check_choice("backend", backend, ("numba", "torch", "triton", "torch_cluster"))
     if backend == "torch":

@@ -18,6 +18,7 @@ from .portable import (
     segment_max,
     weighted_gather,
 )
+from .tiles import in_tiles
 
 __all__ = [
     "first_in_ball",
@@ -38,6 +39,7 @@ _NO_ROW = tl.constexpr(2**31 - 1)
 _OPTIONS = {"enable_fp_fusion": False}  # So that distances round as on the other back ends.
 
 
+@in_tiles
 def search(
     pos: Tensor,
     sizes: Sequence[int],

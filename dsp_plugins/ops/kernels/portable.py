@@ -6,16 +6,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..execution import worth_padding
+from ..execution import constant, worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
 from . import portable_scenes as scenes  # noqa: F401 (part of every back end)
+from .tiles import in_tiles
 
 Metric = Callable[[Tensor, Tensor], Tensor]
 
 _MAX_DISTANCES = 1 << 24  # A search holds at most this many distances at once.
 
 
+@in_tiles
 def search(
     pos: Tensor,
     sizes: Sequence[int],
@@ -87,7 +89,7 @@ def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts
     if not len(pos):
         return torch.zeros(0, dtype=torch.long, device=pos.device)
     if 0 in sizes:
-        starts = starts[[cloud for cloud, size in enumerate(sizes) if size]]
+        starts = starts[constant([cloud for cloud, size in enumerate(sizes) if size], pos.device)]
     layout = Layout(tuple(size for size in sizes if size), pos.device)
     points, gap = layout.pad(pos), layout.pad(torch.full_like(pos[:, 0], torch.inf), -1)
     picked = [starts[:, None]]

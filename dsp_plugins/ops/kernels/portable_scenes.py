@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..execution import constant
 from ..layout import Layout
 from ..precision import at_least_float32, widest_float
 from ..shape_formulas import shape_from_moments
@@ -28,7 +29,7 @@ def group_by_cell(
 ) -> tuple[Grouping, Tensor, list[int]]:
     """Returns the occupied cells, their mean positions, and their number in each cloud."""
     exact, batch = widest_float(pos), Layout(tuple(sizes), pos.device).batch
-    cell = (exact / exact.new_tensor(cell_size)).floor() + 0.0  # The sum turns -0 into 0.
+    cell = (exact / constant(cell_size, pos.device, exact.dtype)).floor() + 0.0  # -0 becomes 0.
     order = torch.arange(len(pos), device=pos.device)
     for key in (cell[:, 2], cell[:, 1], cell[:, 0], batch):
         order = order[key[order].argsort(stable=True)]

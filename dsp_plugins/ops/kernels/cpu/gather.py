@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ...precision import at_least_float32
-from .runtime import as_array, check_rows, kernel, operator, run_threaded
+from ..registration import operator
+from .runtime import as_array, check_rows, kernel, run_threaded
 from .simd import WIDTH, load, multiply_add, splat, store, total
 
 

@@ -10,7 +10,8 @@ from torch.autograd.function import once_differentiable
 from ....errors import InputError
 from ...fused.linear import linear
 from ...precision import at_least_float32, without_autocast
-from .runtime import as_array, kernel, operator, run_threaded
+from ..registration import operator
+from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, load, multiply_add, select, splat, store, stream
 
 _ROWS_AT_ONCE = 8  # A running maximum stays in registers for this many rows.

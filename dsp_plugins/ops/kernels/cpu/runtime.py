@@ -1,4 +1,4 @@
-"""Compiles kernels, runs them on threads, and registers them as torch operators."""
+"""Compiles kernels, and runs them on threads."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +14,6 @@ from .fingerprint import fingerprint
 from .threads import run_on_threads
 
 _MIN_WORK_PER_THREAD = 1 << 21  # Fewer operations than this do not repay waking a thread.
-
-_library = torch.library.Library("dsp_plugins", "DEF")
 
 
 def kernel(**options: Any) -> Callable[[Callable], Any]:
@@ -35,21 +33,6 @@ def kernel(**options: Any) -> Callable[[Callable], Any]:
         return compiled
 
     return compile_on_first_use
-
-
-def operator(schema: str, shapes: Callable) -> Callable[[Callable], Any]:
-    """Registers a function as a torch operator with the signature ``schema``.
-
-    ``shapes`` takes the same arguments and allocates the outputs, for ``torch.compile`` to trace.
-    """
-
-    def register(function: Callable) -> Any:
-        name = _library.define(function.__name__ + schema)
-        _library.impl(name, function, "CPU")
-        _library.impl(name, shapes, "Meta")
-        return getattr(torch.ops.dsp_plugins, name).default
-
-    return register
 
 
 def run_threaded(

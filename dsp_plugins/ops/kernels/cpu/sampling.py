@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .runtime import as_array, kernel, operator, run_threaded
+from ..registration import SAMPLE_ARGUMENTS, operator, sample_output
+from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, first_lane, largest, load, maximum, minimum, select, splat, store
 from .tree import Forest, extremes, grow_forest, offsets, squared_gap
 
@@ -15,17 +16,13 @@ _TAKEN = -1.0  # The gap of a sampled point or of padding. It is below every rea
 _NO_ROW = np.iinfo(np.int32).max
 
 
-def _output(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], *_: Tensor) -> Tensor:
-    return pos.new_empty(sum(counts), dtype=torch.long)
-
-
-@operator("(Tensor pos, SymInt[] sizes, SymInt[] counts) -> Tensor", _output)
+@operator(f"({SAMPLE_ARGUMENTS}) -> Tensor", sample_output)
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
     points = as_array(pos)
     return _sample_clouds(points, sizes, counts, _farthest_from_centroid(points, offsets(sizes)))
 
 
-@operator("(Tensor pos, SymInt[] sizes, SymInt[] counts, Tensor starts) -> Tensor", _output)
+@operator(f"({SAMPLE_ARGUMENTS}, Tensor starts) -> Tensor", sample_output)
 def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor) -> Tensor:
     return _sample_clouds(as_array(pos), sizes, counts, as_array(starts))
 

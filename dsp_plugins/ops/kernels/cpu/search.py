@@ -8,27 +8,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from .runtime import as_array, kernel, operator, run_threaded
+from ..registration import SEARCH_ARGUMENTS, operator, search_outputs
+from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, count_lanes, load, select, splat, store
 from .tree import Forest, grow_forest, squared_gap
 
 _MAX_DEPTH = 64
 # The row in an empty slot. It loses every tie, so that a ball includes its boundary.
 _NO_ROW = np.iinfo(np.int32).max
-_ARGUMENTS = "Tensor pos, SymInt[] sizes, Tensor query, SymInt[] query_sizes, SymInt k"
 
 
-def _outputs(
-    pos: Tensor, sizes: Sequence[int], query: Tensor, query_sizes: Sequence[int], k: int, *_: float
-) -> tuple[Tensor, Tensor]:
-    shape = (query.size(0), k)
-    return query.new_empty(shape, dtype=torch.long), query.new_empty(shape, dtype=torch.bool)
-
-
-@operator(f"({_ARGUMENTS}, float radius) -> (Tensor, Tensor)", _outputs)
+@operator(f"({SEARCH_ARGUMENTS}, float radius) -> (Tensor, Tensor)", search_outputs)
 def search(
     pos: Tensor,
     sizes: Sequence[int],
@@ -37,13 +29,13 @@ def search(
     k: int,
     radius: float,
 ) -> tuple[Tensor, Tensor]:
-    index, mask = _outputs(pos, sizes, query, query_sizes, k)
+    index, mask = search_outputs(pos, sizes, query, query_sizes, k)
     limit = float(pos.new_full((), radius).square())
     _fill_slots(pos, sizes, query, query_sizes, (0, limit), False, index, mask)
     return index, mask
 
 
-@operator(f"({_ARGUMENTS}, float inner, float outer) -> (Tensor, Tensor)", _outputs)
+@operator(f"({SEARCH_ARGUMENTS}, float inner, float outer) -> (Tensor, Tensor)", search_outputs)
 def first_in_ball(
     pos: Tensor,
     sizes: Sequence[int],
@@ -53,7 +45,7 @@ def first_in_ball(
     inner: float,
     outer: float,
 ) -> tuple[Tensor, Tensor]:
-    index, mask = _outputs(pos, sizes, query, query_sizes, k)
+    index, mask = search_outputs(pos, sizes, query, query_sizes, k)
     _fill_slots(pos, sizes, query, query_sizes, (inner, outer), True, index, mask)
     return index, mask
 
