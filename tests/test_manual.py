@@ -10,6 +10,7 @@ import pytest
 
 from dsp_plugins.checkpoint import Checkpoint
 from dsp_plugins.cli import main
+from dsp_plugins.data.synthetic.rooms import generate_room
 from tests.data.layouts import (
     TETRAHEDRON,
     room,
@@ -36,7 +37,8 @@ def _readers_folder(tmp_path, monkeypatch):
     np.save(tmp_path / "data/s3dis/Area_2_office_1.npy", room(2))  # One to hold out.
     write_scans(tmp_path / "data/my_scans")
     write_scans(tmp_path / "data/my_tiles", "classification")
-    write_scan(tmp_path / "scan.ply", room())
+    xyz, _ = generate_room(np.random.default_rng(0), density=100)  # The shipped model checks it.
+    write_scan(tmp_path / "scan.ply", np.column_stack([xyz, room(count=len(xyz))[:, 3:]]))
     (tmp_path / "chair.off").write_text(TETRAHEDRON)
     (tmp_path / "mmdet3d_configs").symlink_to(ROOT / "mmdet3d_configs")
 

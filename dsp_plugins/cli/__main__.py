@@ -1,3 +1,3 @@
-from . import main
+from . import run_as_program
 
-main()
+run_as_program()

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..data import Sample, SampleBatch, Scene
 from ..data.spacing import nearest_rows
 from ..errors import InputError
+from ..ops.fused.elementwise import softmax
 
 _CELLS = 2  # A window is this many of the scene's cells across.
 _WORTH_OVERLAPPING = 1 / 8  # Of num_points. Sparser windows are scored once, not four times.
@@ -121,7 +122,7 @@ def score_tiles(
 
 def probabilities(logits: Tensor) -> Tensor:
     """The softmax of each row, on the CPU. NaN is an error, since it would pass for class 0."""
-    scores = logits.float().softmax(1).cpu()
+    scores = softmax(logits.float()).cpu()
     if not scores.sum().isfinite():
         raise InputError(
             "The network's scores are NaN. Its weights are damaged, or a feature is far too large."

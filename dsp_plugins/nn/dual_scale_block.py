@@ -14,7 +14,7 @@ from .branches.fusion import HighFrequencyFusion
 from .conv_wrapper import ConvWrapper
 from .dense.linear import Linear
 from .dense.mlp import FeedForward
-from .dense.norm import BatchNorm
+from .dense.norm import BatchNorm, norm_linear
 from .inputs import source_and_target
 from .limits import check_counts
 from .operators import GLOBAL_OPS, LOCAL_OPS, form_defaults
@@ -156,7 +156,7 @@ class DualScaleBlock(ConvWrapper):
         (geometry, x), _ = source_and_target(self.channels, x, pos, batch, sizes)
 
         x_0 = x if self.pos_lin is None else x + self.pos_lin(geometry.pos)
-        f_g, f_l = self.split_lin(self.split_norm(x_0)).split(self.widths, 1)
+        f_g, f_l = norm_linear(self.split_norm, self.split_lin, x_0).split(self.widths, 1)
         f_l, f_g = self._add_encoded_positions("front", f_l.contiguous(), f_g, geometry)
 
         f_local = f_l + self._local_operator(self.local_norm(f_l), geometry, edge_index)

@@ -9,7 +9,7 @@ _AUTOCAST_BY_DEVICE = torch.__version__ >= "2.4"
 
 
 def at_least_float32(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+    return x if x.dtype in (torch.float32, torch.float64) else x.float()
 
 
 def widest_float(x: Tensor) -> Tensor:

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import InputError
-from ...ops.fused.chunks import fused_feed_forward
 from ...ops.fused.dispatch import can_fuse, fusable
-from ...ops.fused.mlp import fused_linear_norm_relu, fused_mlp
+from ...ops.fused.mlp import fused_feed_forward, fused_linear_norm_relu, fused_mlp
 from ...ops.pooling import Segments, segment_max
 from ..layer import Layer
 from ..limits import check_counts, check_widths

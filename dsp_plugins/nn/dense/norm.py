@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...ops.fused.dispatch import can_fuse, fusable
+from ...ops.fused.mlp import fused_norm_linear
 from ...ops.fused.norm import fused_batch_norm
 
 
@@ -22,3 +23,7 @@ class BatchNorm(nn.BatchNorm1d):
 
 def norm_relu(norm: nn.Module, x: Tensor) -> Tensor:
     return fused_batch_norm(norm, x, relu=True) if can_fuse(norm) else norm(x).relu()
+
+
+def norm_linear(norm: nn.Module, lin: nn.Module, x: Tensor) -> Tensor:
+    return fused_norm_linear(norm, lin, x) if can_fuse(norm) and can_fuse(lin) else lin(norm(x))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..execution import runs_eagerly_on_cpu
 
@@ -19,11 +19,10 @@ def in_chunks(function: Callable[..., Tensor], width: int, *rows: Tensor) -> Ten
     step = max(1, _VALUES_PER_CHUNK // width)
     if torch.is_grad_enabled() or not runs_eagerly_on_cpu(rows[0]) or len(rows[0]) <= step:
         return function(*rows)
-    chunks = zip(*(values.split(step) for values in rows), strict=True)
-    return torch.cat([function(*chunk) for chunk in chunks])
-
-
-def fused_feed_forward(network: nn.Sequential, x: Tensor) -> Tensor:
-    """Equals ``narrow(activate(widen(norm(x))))`` for the four modules of ``network``."""
-    norm, widen, activate, narrow = network
-    return in_chunks(lambda rows: narrow(activate(widen(rows))), 4 * x.size(1), norm(x))
+    out = None
+    for start in range(0, len(rows[0]), step):
+        part = function(*(values[start : start + step] for values in rows))
+        out = part.new_empty(len(rows[0]), *part.shape[1:]) if out is None else out
+        out[start : start + step] = part  # Copied while it is still in the cache.
+    assert out is not None
+    return out

@@ -59,7 +59,8 @@ class SplitLinear:
             out.add_(self.centre_term.index_select(0, ends.i))
         if self.offset_weight is None:
             return out
-        if out.dtype == torch.bfloat16:  # linear() keeps oneDNN from compiling for every new shape.
+        # linear() has a faster gradient, and keeps oneDNN from compiling for each bfloat16 shape.
+        if out.dtype == torch.bfloat16 or torch.is_grad_enabled():
             return out.add_(linear(ends.offset(), self.offset_weight))
         return out.addmm_(ends.offset().to(out.dtype), self.offset_weight.T.to(out.dtype))
 

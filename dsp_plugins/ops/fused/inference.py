@@ -10,17 +10,12 @@ from torch import Tensor
 
 from ..grid import GridCells
 from .mlp import LinearNormReLU, folded_weights
-from .norm import Norm, scale_and_shift
-
-
-def fixed_map(norm: Norm) -> tuple[Tensor, Tensor]:
-    """The scale and the shift that ``norm`` applies in evaluation."""
-    return scale_and_shift(norm, norm.running_mean, norm.running_var)
+from .norm import fixed_map
 
 
 def fused_embedding(layer: LinearNormReLU, parts: Sequence[Tensor]) -> Tensor:
     """Equals ``layer(cat(parts, 1))``, for up to three parts."""
-    from ..kernels.cpu.scenes.dense import affine
+    from ..kernels.cpu.dense import affine
 
     weight, shift = folded_weights(layer)
     assert shift is not None
@@ -29,7 +24,7 @@ def fused_embedding(layer: LinearNormReLU, parts: Sequence[Tensor]) -> Tensor:
 
 def fused_residual_mlp(block: Any, x: Tensor, update: Tensor) -> Tensor:
     """Equals ``y + block.narrow(block.widen(y))``, where y is ``x + update``."""
-    from ..kernels.cpu.scenes.dense import residual_mlp
+    from ..kernels.cpu.dense import residual_mlp
 
     weight, shift = folded_weights(block.widen)
     assert shift is not None
@@ -38,7 +33,7 @@ def fused_residual_mlp(block: Any, x: Tensor, update: Tensor) -> Tensor:
 
 def fused_upsample(layer: Any, coarse: Tensor, skip: Tensor, cells: GridCells) -> Tensor:
     """Equals ``layer.norm(skip + cells.to_points(layer.lin(coarse))).relu()``."""
-    from ..kernels.cpu.scenes.dense import affine
+    from ..kernels.cpu.dense import affine
 
     scale, shift = fixed_map(layer.norm)
     per_cell = affine([coarse], layer.lin.weight.T * scale, shift)

@@ -11,12 +11,12 @@ from ..geometry import Points
 from ..neighbours import Graph, Neighbours
 from ..precision import at_least_float32, without_autocast
 from .edges import EdgeEnds
-from .inference import fixed_map
+from .norm import fixed_map
 
 
 def fused_light_edge_conv(conv: Any, points: Points, graph: Any) -> Tensor:
     """Equals ``conv.convolve(points, points, graph)`` in inference, on the result of a search."""
-    from ..kernels.cpu.scenes.dense import affine  # A GPU needs no Numba.
+    from ..kernels.cpu.dense import affine  # A GPU needs no Numba.
     from ..kernels.cpu.scenes.maximum import scaled_max_difference
 
     scale, shift = fixed_map(conv.norm)

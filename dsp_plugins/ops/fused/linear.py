@@ -9,14 +9,15 @@ from torch.nn import functional as F
 from ..execution import runs_eagerly_on_cpu
 from ..precision import autocasts_on_cpu
 
-_WORTH_A_CONVOLUTION = 1 << 24  # Below this many multiplications, its setup costs too much.
+HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_LARGE = 1 << 24  # Below this many multiplications, any setup costs too much.
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Equals ``F.linear(x, weight, bias)`` for ``x`` of shape (P, C).
 
-    On a CPU a large one runs as a 1×1 convolution: that goes to oneDNN, which on AMD processors
-    is twice as fast as the MKL product behind ``F.linear``.
+    On a CPU a large one may run as a 1×1 convolution. That goes to oneDNN, which uses the 512-bit
+    vectors of AMD processors, where the MKL product behind ``F.linear`` does not.
     """
     if x.dtype == torch.float64:  # Float64 positions may reach a float32 layer.
         x = x.to(weight.dtype)
@@ -33,16 +34,16 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         )
     # A product with few inputs costs about as much as one with 16.
     work = len(x) * len(weight) * max(x.size(1), 16)
-    if x.dtype != torch.float32 or work < _WORTH_A_CONVOLUTION or not x.size(1):
+    if x.dtype != torch.float32 or work < _LARGE or not x.size(1):
         return F.linear(x, weight, bias)
-    return (_LinearByConvolution.apply if torch.is_grad_enabled() else _convolve)(x, weight, bias)
+    return (_LargeLinear.apply if torch.is_grad_enabled() else _large_product)(x, weight, bias)
 
 
-class _LinearByConvolution(torch.autograd.Function):
+class _LargeLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return _convolve(x, weight, bias).detach()  # A view could not be changed in place.
+        return _large_product(x, weight, bias).detach()  # A view could not be changed in place.
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -60,7 +61,11 @@ class _LinearByConvolution(torch.autograd.Function):
         return grad_x, grad_weight, grad_bias if for_bias else None
 
 
-def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _large_product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    # With narrower vectors MKL is as fast, but for very narrow or very long inputs, and it does
+    # not compile a product for each new number of rows.
+    if not HAS_WIDE_VECTORS and x.size(1) >= 16 and len(x) < 1 << 17:
+        return F.linear(x, weight, bias)
     image = x.contiguous().view(1, len(x), 1, -1).permute(0, 3, 1, 2)
     # On one thread, F.conv2d would go back to MKL.
     out = torch.mkldnn_convolution(image, weight[:, :, None, None], bias, (0, 0), (1, 1), (1, 1), 1)

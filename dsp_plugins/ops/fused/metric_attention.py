@@ -7,7 +7,7 @@ from torch import Tensor
 from ..execution import runs_eagerly_on_cpu
 from ..grid import GridCells
 from ..neighbours import Neighbours
-from .inference import fixed_map
+from .norm import fixed_map
 
 
 def fused_token_attention(
@@ -29,8 +29,8 @@ def fused_readout(
 
     It is for inference only.
     """
+    from ..kernels.cpu.dense import affine
     from ..kernels.cpu.scenes.attention import distances_to_attended
-    from ..kernels.cpu.scenes.dense import affine
 
     scale, shift = fixed_map(layer.norm)
     place = distances_to_attended(

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from ..geometry import Geometry, Points
 from ..pooling import Segments, linear_segment_max, segment_max
-from ..precision import without_autocast
+from ..precision import autocasts_on_cpu, without_autocast
+from .chunks import in_chunks
+from .elementwise import dropout
 from .linear import linear
 from .moments import moments
 from .norm import (
     Norm,
+    fixed_map,
+    folds,
     fused_batch_norm,
+    is_local,
     scale_and_shift,
     update_running_statistics,
     uses_batch_statistics,
@@ -57,17 +62,29 @@ def fused_mlp(
     applied the first layer's :func:`folded_weights`, and ``x`` is the result.
     """
     for number, layer in enumerate(mlp.layers):
-        dropout = mlp.dropout[number] if mlp.training and number < len(mlp.dropout) else 0
+        rate = mlp.dropout[number] if mlp.training and number < len(mlp.dropout) else 0
         is_last = number == len(mlp.layers) - 1
         if multiplied and number == 0:
             x = _activate(layer, x, mask)
-        elif is_last and segments and mask is None and not dropout and _is_local(layer.norm):
+        elif is_last and segments and mask is None and not rate and is_local(layer.norm):
             return _linear_norm_relu_max(layer, x, segments)
         else:
             x = fused_linear_norm_relu(layer, x, mask)
-        if dropout:
-            x = F.dropout(x, dropout)
+        if rate:
+            x = dropout(x, rate)
     return x if segments is None else max_of_activations(x, segments, mask)
+
+
+def fused_norm_linear(norm: Norm, lin: Any, x: Tensor) -> Tensor:
+    """Equals ``lin(norm(x))``."""
+    return linear(*_past_norm(norm, lin, x))
+
+
+def fused_feed_forward(network: Sequence[Any], x: Tensor) -> Tensor:
+    """Equals ``narrow(activate(widen(norm(x))))`` for the four modules of ``network``."""
+    norm, widen, activate, narrow = network
+    x, weight, bias = _past_norm(norm, widen, x)
+    return in_chunks(lambda rows: narrow(activate(linear(rows, weight, bias))), len(weight), x)
 
 
 def fused_mlp_of_interpolated(
@@ -93,7 +110,7 @@ def fused_mlp_of_interpolated(
 def folded_weights(layer: LinearNormReLU) -> tuple[Tensor, Tensor | None]:
     """The weight and bias of ``norm(lin(x))`` in evaluation, and otherwise those of ``lin(x)``."""
     norm = layer.norm
-    if not _folds(norm):
+    if not folds(norm):
         return layer.lin.weight, layer.lin.bias
     return _fold(layer, norm.running_mean, norm.running_var)
 
@@ -106,6 +123,12 @@ def mixes_rows(mlp: MLP) -> bool:
 def max_of_activations(x: Tensor, segments: Segments, mask: Tensor | None) -> Tensor:
     """The maximum of each segment's unmasked rows, for values that are never negative."""
     return segment_max(x if mask is None else x * mask, segments)
+
+
+def shifted_relu(peak: Tensor, shift: Tensor, segments: Segments) -> Tensor:
+    """Equals ``segment_max((x + shift).relu(), segments)``, given the maximum of x itself."""
+    out = (peak + shift).relu_()
+    return out if segments.common_size else out * (segments.ptr.diff() > 0)[:, None]
 
 
 def _linear_norm_relu_max(layer: LinearNormReLU, x: Tensor, segments: Segments) -> Tensor:
@@ -124,25 +147,24 @@ def _linear_norm_relu_max(layer: LinearNormReLU, x: Tensor, segments: Segments) 
             mean = F.linear(mean, weight, layer.lin.bias)
         update_running_statistics(norm, mean, var, len(x))
     weight, shift = _fold(layer, mean, var)
-    out = (linear_segment_max(x, weight, segments) + shift).relu_()
-    return out if segments.common_size else out * (segments.ptr.diff() > 0)[:, None]
+    return shifted_relu(linear_segment_max(x, weight, segments), shift, segments)
+
+
+def _past_norm(norm: Norm, lin: Any, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The input, weight and bias of a linear map that equals ``lin(norm(x))``."""
+    # Half precision could not afford to subtract the mean after the product.
+    if not folds(norm) or not x.is_cpu or x.element_size() < 4 or autocasts_on_cpu():
+        return fused_batch_norm(norm, x), lin.weight, lin.bias
+    scale, shift = fixed_map(norm)
+    return x, lin.weight * scale, F.linear(shift, lin.weight, lin.bias)
 
 
 def _activate(layer: LinearNormReLU, x: Tensor, mask: Tensor | None) -> Tensor:
     """The rest of the layer, after its :func:`folded_weights`."""
-    return x.relu_() if _folds(layer.norm) else fused_batch_norm(layer.norm, x, mask, relu=True)
+    return x.relu_() if folds(layer.norm) else fused_batch_norm(layer.norm, x, mask, relu=True)
 
 
 def _fold(layer: LinearNormReLU, mean: Tensor, var: Tensor) -> tuple[Tensor, Tensor]:
     scale, shift = scale_and_shift(layer.norm, mean, var)
     bias = shift if layer.lin.bias is None else shift + scale * layer.lin.bias
     return layer.lin.weight * scale[:, None], bias
-
-
-def _folds(norm: Norm) -> bool:
-    return not norm.training and _is_local(norm)
-
-
-def _is_local(norm: Norm) -> bool:
-    """A ``SyncBatchNorm`` exchanges statistics between processes, so it is always called."""
-    return not isinstance(norm, nn.SyncBatchNorm)

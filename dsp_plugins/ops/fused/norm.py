@@ -52,6 +52,21 @@ def scale_and_shift(norm: Norm, mean: Tensor, var: Tensor) -> tuple[Tensor, Tens
     return scale, torch.addcmul(norm.bias, mean, scale, value=-1)
 
 
+def fixed_map(norm: Norm) -> tuple[Tensor, Tensor]:
+    """The scale and the shift that ``norm`` applies in evaluation."""
+    return scale_and_shift(norm, norm.running_mean, norm.running_var)
+
+
+def folds(norm: Norm) -> bool:
+    """Whether ``norm`` is a fixed map, which can be folded into the weights beside it."""
+    return not norm.training and is_local(norm)
+
+
+def is_local(norm: Norm) -> bool:
+    """A ``SyncBatchNorm`` exchanges statistics between processes, so it is always called."""
+    return not isinstance(norm, nn.SyncBatchNorm)
+
+
 @torch.no_grad()
 def update_running_statistics(
     norm: Norm, mean: Tensor, var: Tensor, num_rows: int | Tensor, is_valid: bool | Tensor = True

@@ -2,17 +2,18 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torch_geometric.nn import MessagePassing
 
 from ..gather import mix_rows, weighted_gather
 from ..geometry import Points
 from ..neighbours import Graph
+from ..pooling import segment_max
 from .chunks import in_chunks
 from .edges import EdgeEnds
 from .linear import linear
-from .mlp import fused_mlp, max_of_activations, mixes_rows
-from .norm import fused_batch_norm
+from .mlp import max_of_activations, shifted_relu
+from .norm import fixed_map, folds, fused_batch_norm
+from .score_net import fused_scores
 
 
 def fused_paconv(conv: MessagePassing, source: Points, target: Points, graph: Graph) -> Tensor:
@@ -24,21 +25,17 @@ def fused_paconv(conv: MessagePassing, source: Points, target: Points, graph: Gr
     if isinstance(graph, Tensor) or conv.aggr == "max":
         return _paconv_edge_by_edge(conv, ends)
 
-    edge_geometry = source.geometry.shared(
-        ("paconv", conv.variant, conv.k, conv.radius),
-        lambda: conv.edge_geometry(ends.pos_i(), ends.pos_j()),
-        target.geometry,
-    )
-    scores = graph.to_slots(_scores(conv, edge_geometry, ends.mask))
-    # The centre joins as one more neighbour, whose score is minus the sum of the others.
-    if conv.variant == "dspoint":
-        terms = torch.cat([2 * source.x, target.x])
-    else:
-        terms = torch.cat([source.x.repeat(1, 2), F.pad(target.x, (0, conv.in_channels))])
-    centre = torch.arange(len(source.x), len(terms), device=terms.device)
-    index = torch.cat([graph.index, centre[:, None]], 1)
-    scores = torch.cat([scores, -scores.sum(1, keepdim=True)], 1)
-    return gather_then_multiply(terms, conv.bank, index, scores)
+    scores = graph.to_slots(fused_scores(conv, ends))
+    # The centre acts as one more neighbour, whose score is minus the sum of the others.
+    centre = torch.arange(len(target.x), device=target.x.device)[:, None]
+    centre_score = -scores.sum(1, keepdim=True)
+    if conv.variant == "dspoint":  # Both terms have the same bank.
+        index = torch.cat([graph.index, centre + len(source.x)], 1)
+        terms, scores = torch.cat([2 * source.x, target.x]), torch.cat([scores, centre_score], 1)
+        return gather_then_multiply(terms, conv.bank, index, scores)
+    neighbour_bank, centre_bank = _split_bank(conv)
+    out = gather_then_multiply(source.x, neighbour_bank, graph.index, scores)
+    return out + gather_then_multiply(target.x, centre_bank, centre, centre_score)
 
 
 def fused_kpconv(conv: MessagePassing, source: Points, target: Points, graph: Graph) -> Tensor:
@@ -74,33 +71,28 @@ def gather_then_multiply(x: Tensor, bank: Tensor, index: Tensor, scores: Tensor)
     return in_chunks(convolve, weight.size(1), index, scores)
 
 
-def _paconv_edge_by_edge(conv: MessagePassing, ends: EdgeEnds) -> Tensor:
-    # e_ij @ bank = x_j @ neighbour_bank − x_i @ centre_bank
+def _split_bank(conv: MessagePassing) -> tuple[Tensor, Tensor]:
+    """The two banks for which e_ij @ bank = x_j @ neighbour_bank − x_i @ centre_bank."""
     if conv.variant == "dspoint":
-        neighbour_bank, centre_bank = 2 * conv.bank, conv.bank
-    else:
-        centre_bank, on_neighbour = conv.bank.chunk(2, 1)
-        neighbour_bank = centre_bank + on_neighbour
+        return 2 * conv.bank, conv.bank
+    centre_bank, on_neighbour = conv.bank.chunk(2, 1)
+    return centre_bank + on_neighbour, centre_bank
+
+
+def _paconv_edge_by_edge(conv: MessagePassing, ends: EdgeEnds) -> Tensor:
+    neighbour_bank, centre_bank = _split_bank(conv)
+    scores, source_x, target_x = fused_scores(conv, ends), ends.source.x, -ends.target.x
+    if conv.aggr == "max" and ends.segments and ends.mask is None and folds(conv.norm):
+        # The norm's scale joins the banks. Its shift and the ReLU commute with the maximum.
+        scale, shift = fixed_map(conv.norm)
+        terms = (source_x, neighbour_bank * scale, ends.j), (target_x, centre_bank * scale, ends.i)
+        peak = segment_max(multiply_then_gather(scores, *terms), ends.segments)
+        return shifted_relu(peak, shift, ends.segments)
     messages = multiply_then_gather(
-        _scores(conv, conv.edge_geometry(ends.pos_i(), ends.pos_j()), ends.mask),
-        (ends.source.x, neighbour_bank, ends.j),
-        (-ends.target.x, centre_bank, ends.i),
+        scores, (source_x, neighbour_bank, ends.j), (target_x, centre_bank, ends.i)
     )
     if conv.aggr == "max":
         messages = fused_batch_norm(conv.norm, messages, ends.mask, relu=True)
     if ends.segments is None:
         return ends.aggregate(conv, messages)
     return max_of_activations(messages, ends.segments, ends.mask)
-
-
-def _scores(conv: MessagePassing, edge_geometry: Tensor, mask: Tensor | None) -> Tensor:
-    """Equals ``conv.score_lin(conv.score_mlp(edge_geometry)).softmax(1)``."""
-
-    def score(rows: Tensor, mask: Tensor | None = None) -> Tensor:
-        logits = conv.score_lin(fused_mlp(conv.score_mlp, rows, mask=mask))
-        # A CPU cannot vectorise a softmax along rows this short, so it runs down the columns.
-        return logits.T.contiguous().softmax(0).T if logits.is_cpu else logits.softmax(1)
-
-    if mixes_rows(conv.score_mlp):
-        return score(edge_geometry, mask)
-    return in_chunks(score, edge_geometry.size(1), edge_geometry)

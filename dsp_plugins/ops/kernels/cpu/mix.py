@@ -11,7 +11,9 @@ from torch.autograd.function import once_differentiable
 from ...precision import at_least_float32
 from ..registration import operator
 from .runtime import as_array, check_rows, kernel, run_threaded
-from .simd import WIDTH, load, multiply_add, splat, store, total
+from .simd import WIDTH, load, multiply_add, prefetch, splat, store, total
+
+_EDGES_AHEAD = 4  # How far ahead the rows of edges are prefetched.
 
 
 def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:
@@ -48,10 +50,9 @@ def mix_forward(weight: Tensor, tables: list[Tensor], rows: list[Tensor]) -> Ten
     out = _output(weight, tables, rows)
     for table, row in zip(tables, rows, strict=True):
         check_rows(row, (len(weight),), table, (weight.size(1), out.size(1)))
-    terms = (tuple(map(as_array, tables)), tuple(map(as_array, rows)))
-    run_threaded(
-        _mix, len(out), weight.numel() * out.size(1), as_array(weight), *terms, out.numpy()
-    )
+    for term, (table, row) in enumerate(zip(tables, rows, strict=True)):
+        arrays = *_edges_by_row(as_array(row), len(table)), *map(as_array, (weight, table, out))
+        run_threaded(_mix, len(table), weight.numel() * out.size(1), term > 0, *arrays)
     return out
 
 
@@ -62,53 +63,92 @@ def mix_backward(
     grad_weight, *grad_tables = grads = _gradients(grad, weight, tables, rows)
     shared = [as_array(x) for x in (grad, weight, grad_weight)]
     work = weight.numel() * grad.size(1)
-    for term in zip(tables, rows, grad_tables, strict=True):
-        run_threaded(
-            _mix_gradients, len(term[0]), work, *shared, *map(as_array, term), shares_per_thread=2
-        )
+    for table, row, grad_table in zip(tables, rows, grad_tables, strict=True):
+        edges = _edges_by_row(as_array(row), len(table))
+        arrays = map(as_array, (table, grad_table))
+        run_threaded(_mix_gradients, len(table), work, *edges, *shared, *arrays)
     return grads
 
 
 @kernel()
+def _edges_by_row(row: np.ndarray, num_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """A counting sort of the edges, and where each row's edges begin in it.
+
+    A table's row is M times as large as an edge's, so it is the one that should stay in the cache.
+    """
+    ptr = np.zeros(num_rows + 2, np.int64)
+    for edge in range(len(row)):
+        ptr[row[edge] + 2] += 1
+    ptr = ptr.cumsum()
+    order = np.zeros(len(row) + _EDGES_AHEAD, np.int64)
+    for edge in range(len(row)):
+        order[ptr[row[edge] + 1]] = edge
+        ptr[row[edge] + 1] += 1
+    return order, ptr
+
+
+@kernel(inline="always")
+def _prefetch_row(x: np.ndarray, row: int) -> None:
+    for c in range(0, x.shape[1], WIDTH):
+        prefetch(x, row * x.shape[1] + c)
+
+
+@kernel()
 def _mix(
-    start: int, stop: int, weight: np.ndarray, tables: tuple, rows: tuple, out: np.ndarray
+    start: int,
+    stop: int,
+    adds: bool,
+    order: np.ndarray,
+    ptr: np.ndarray,
+    weight: np.ndarray,
+    table: np.ndarray,
+    out: np.ndarray,
 ) -> None:
+    """Writes, or ``adds``, the term of the edges that read rows ``start`` to ``stop``."""
     mixes, channels = weight.shape[1], out.shape[1]
-    for edge in range(np.uint64(start), np.uint64(stop)):
-        for c in range(0, channels, 2 * WIDTH):  # Two sums at once hide each other's latency.
-            rest = channels - c
-            a = b = splat(out, 0)
-            for term in range(len(tables)):
-                table, first = tables[term], rows[term][edge] * mixes * channels + c
+    for row in range(start, stop):
+        for place in range(ptr[row], ptr[row + 1]):
+            edge = order[place]
+            _prefetch_row(weight, order[place + _EDGES_AHEAD])
+            _prefetch_row(out, order[place + _EDGES_AHEAD])
+            for c in range(0, channels, 2 * WIDTH):  # Two sums at once hide each other's latency.
+                own, rest = edge * channels + c, channels - c
+                a = b = splat(out, 0)
                 for m in range(mixes):
-                    w, at = splat(out, weight[edge, m]), first + m * channels
+                    w = splat(out, weight[np.uint64(edge), np.uint64(m)])
+                    at = (row * mixes + m) * channels + c
                     a = multiply_add(w, load(table, at, rest), a)
                     b = multiply_add(w, load(table, at + WIDTH, rest - WIDTH), b)
-            store(out, np.int64(edge) * channels + c, rest, a)
-            store(out, np.int64(edge) * channels + c + WIDTH, rest - WIDTH, b)
+                if adds:
+                    a, b = a + load(out, own, rest), b + load(out, own + WIDTH, rest - WIDTH)
+                store(out, own, rest, a)
+                store(out, own + WIDTH, rest - WIDTH, b)
 
 
 @kernel()
 def _mix_gradients(
     start: int,
     stop: int,
+    order: np.ndarray,
+    ptr: np.ndarray,
     grad: np.ndarray,
     weight: np.ndarray,
     grad_weight: np.ndarray,
     table: np.ndarray,
-    row: np.ndarray,
     grad_table: np.ndarray,
 ) -> None:
     """Adds the gradients for rows ``start`` to ``stop`` only, so no two threads write one row."""
     mixes, channels = weight.shape[1], grad.shape[1]
-    for edge in range(len(row)):
-        if start <= row[edge] < stop:
+    for row in range(start, stop):
+        for place in range(ptr[row], ptr[row + 1]):
+            edge = order[place]
+            for array in (grad, weight, grad_weight):
+                _prefetch_row(array, order[place + _EDGES_AHEAD])
             for m in range(mixes):
-                w, dot = splat(grad, weight[edge, m]), splat(grad, 0)
-                first = (row[edge] * mixes + m) * channels
+                w, dot = splat(grad, weight[np.uint64(edge), np.uint64(m)]), splat(grad, 0)
                 for c in range(0, channels, WIDTH):
-                    at, rest = first + c, channels - c
+                    at, rest = (row * mixes + m) * channels + c, channels - c
                     g = load(grad, edge * channels + c, rest)
                     dot = multiply_add(g, load(table, at, rest), dot)
                     store(grad_table, at, rest, multiply_add(w, g, load(grad_table, at, rest)))
-                grad_weight[edge, m] += total(dot)
+                grad_weight[np.uint64(edge), np.uint64(m)] += total(dot)

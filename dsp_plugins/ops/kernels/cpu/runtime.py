@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ....errors import InputError
-from ...precision import at_least_float32
 from .fingerprint import fingerprint
 from .threads import run_on_threads
 
@@ -75,4 +74,6 @@ def check_rows(index: Tensor, shape: tuple, table: Tensor, row_shape: tuple) -> 
 
 def as_array(x: Tensor) -> np.ndarray:
     """Returns ``x`` as a contiguous array of a type that Numba supports, copied only if need be."""
-    return (at_least_float32(x) if x.is_floating_point() else x).detach().contiguous().numpy()
+    if x.dtype in (torch.float16, torch.bfloat16):
+        x = x.float()
+    return (x.detach() if x.requires_grad else x).contiguous().numpy()

@@ -5,6 +5,7 @@ Each of the sixteen is called a lane. Arrays must be contiguous, and are address
 A comparison gives a mask: an int that has one bit for each lane.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -116,6 +117,38 @@ def splat(typing: Any, like: Any, value: Any) -> Any:
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """Computes a · b + c, rounded once where the processor can. ``a * b + c`` rounds twice."""
     return a(a, a, a), lambda _, builder, __, args: _llvm(builder, "fmuladd", args[0].type, args)
+
+
+@intrinsic
+def exp(typing: Any, lanes: Any) -> Any:
+    """Computes eˣ for x ≤ 0. In float32 it is within two roundings, and 0 below e⁻⁸⁷."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (x,), kind = args, args[0].type
+        if lanes.dtype.bitwidth == 64:
+            return _llvm(builder, "exp", kind, args)
+
+        def times_plus(a: Any, b: Any, c: Any) -> Any:
+            terms = [
+                kind([term] * WIDTH) if isinstance(term, float) else term for term in (a, b, c)
+            ]
+            return _llvm(builder, "fmuladd", kind, terms)
+
+        # eˣ = 2ⁿ eʳ. Adding 1.5 · 2²³ rounds to n, and leaves a float's exponent in the low bits.
+        rounder = 1.5 * 2**23 + 127
+        rounded = times_plus(x, 1 / math.log(2), rounder)
+        n = builder.fsub(rounded, kind([rounder] * WIDTH))
+        r = times_plus(n, 355 / 512 - math.log(2), times_plus(n, -355 / 512, x))
+        series: Any = 1 / math.factorial(7)
+        for power in reversed(range(7)):
+            series = times_plus(series, r, 1 / math.factorial(power))
+        integers = ir.VectorType(_INT32, WIDTH)
+        two_to_n = builder.shl(builder.bitcast(rounded, integers), integers([23] * WIDTH))
+        is_tiny = builder.fcmp_ordered("<", x, kind([-87.0] * WIDTH))
+        result = builder.fmul(series, builder.bitcast(two_to_n, kind))
+        return builder.select(is_tiny, kind(None), result)
+
+    return lanes(lanes), emit
 
 
 @intrinsic

@@ -10,12 +10,11 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ...fused.linear import linear
+from ...fused.linear import HAS_WIDE_VECTORS, linear
 from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, load, multiply_add, prefetch, select, splat, store
 
-# A tile of 8 × 32 sums takes 16 vector registers, so narrower vectors could not hold it.
-_HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# A tile of 8 × 32 sums takes 16 vector registers, so it needs 512-bit vectors.
 _TILE_OUTPUTS, _TILE_INPUTS = 8, 2 * WIDTH
 _ROWS_IN_CACHE = 64
 _OUTPUTS_PER_JOB = 128
@@ -51,10 +50,10 @@ def linear_gradients(grad: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
 def _gradients(grad: Tensor, x: Tensor, relu_out: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
     """Returns the gradients of the product, weight and bias, given the output of any ReLU."""
     outputs, inputs = grad.size(1), x.size(1)
-    if torch.is_grad_enabled() or not _HAS_WIDE_VECTORS or outputs % _TILE_OUTPUTS:
+    if torch.is_grad_enabled() or not HAS_WIDE_VECTORS or outputs % _TILE_OUTPUTS:
         if relu_out is not None:
             grad = torch.ops.aten.threshold_backward(grad, relu_out, 0)
-        return grad, grad.T @ x, grad.sum(0)
+        return grad, *_gradients_by_parts(grad, x)
     grad = grad.contiguous()
     passed = grad if relu_out is None else torch.empty_like(grad)
     # The rows are summed in parts that do not depend on the thread count, nor does the rounding.
@@ -66,6 +65,19 @@ def _gradients(grad: Tensor, x: Tensor, relu_out: Tensor | None) -> tuple[Tensor
         _sum_products, jobs, grad.numel() * max(inputs, WIDTH), relu_out is not None, *arrays
     )
     return passed, weight.sum(0), bias.sum(0)
+
+
+def _gradients_by_parts(grad: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+    """MKL shares a batch of products among threads better than one with a small result."""
+    if grad.size(1) * x.size(1) > 1 << 17:
+        return grad.T @ x, grad.sum(0)
+    shape = _MAX_PARTS, len(x) // _MAX_PARTS
+    rows = shape[0] * shape[1]
+    grads, xs = (values[:rows].unflatten(0, shape) for values in (grad, x))
+    # It is up to ten times as fast with the narrower factor on the left.
+    products = (xs.mT @ grads).mT if x.size(1) < grad.size(1) else grads.mT @ xs
+    weight = products.sum(0).addmm(grad[rows:].T, x[rows:])
+    return weight, grads.sum(1).sum(0) + grad[rows:].sum(0)
 
 
 @kernel()

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ..runtime import as_array, kernel, run_threaded
-from ..simd import WIDTH, load, multiply_add, splat, store, total
+from ..simd import WIDTH, exp, load, maximum, multiply_add, select, splat, store, total
 
 _QUERY, _KEY, _VALUE = range(3)
 _SCALE = WIDTH**-0.5
@@ -98,12 +98,16 @@ def _attend(
                 logit = total(query * load(qkv, _at(index[t, slot], _KEY, head, heads), WIDTH))
                 logit -= decay[head, 0] * (x * x + y * y) + decay[head, 1] * z * z
                 weights[t, head, slot], peak = logit, max(peak, logit)
-            mass = number(0)
-            for slot in slots:
+            masses, first = splat(qkv, 0), (token * heads + head) * index.shape[1]
+            for at in range(first, first + counts[t], WIDTH):
+                rest = min(first + counts[t] - at, WIDTH)
+                logits = load(weights, at, rest) - splat(qkv, peak)
                 # The floor keeps out subnormal numbers, which are slow to multiply.
-                weight = math.exp(max(weights[t, head, slot] - peak, number(-40)))
-                weights[t, head, slot], mass = weight, mass + weight
-            value, share = splat(qkv, 0), number(1) / mass
+                powers = exp(maximum(splat(qkv, -40), logits))
+                powers = select((1 << rest) - 1, powers, splat(qkv, 0))
+                store(weights, at, min(first + index.shape[1] - at, WIDTH), powers)
+                masses = masses + powers
+            value, share = splat(qkv, 0), number(1) / total(masses)
             x = y = z = number(0)
             for slot in slots:
                 weight = weights[t, head, slot] = weights[t, head, slot] * share

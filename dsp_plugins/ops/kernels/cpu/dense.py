@@ -2,16 +2,18 @@
 
 At a few dozen channels, moving rows through memory takes longer than multiplying them. These
 kernels finish a chunk of rows while it is in the fastest cache.
-Weights are (inputs, outputs).
+Unless a function says otherwise, weights are (inputs, outputs).
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from ..runtime import as_array, kernel, run_threaded
-from ..simd import WIDTH, load, maximum, multiply_add, prefetch, splat, store, stream
+from .runtime import as_array, kernel, run_threaded
+from .simd import WIDTH, load, maximum, multiply_add, prefetch, splat, store, stream
+from .softmax import softmax_rows
 
 _CHUNK = 48
 
@@ -43,6 +45,62 @@ def residual_mlp(x: Tensor, update: Tensor, widen: Tensor, shift: Tensor, narrow
     return out
 
 
+def softmax_of_mlp(x: Tensor, maps: Sequence[tuple], index: Tensor | None = None) -> Tensor:
+    """Applies each ``F.linear(x, weight, bias)`` in turn, with ReLU between them, then a softmax.
+
+    With an ``index``, the first bias is a table, and each row adds ``bias[index]``.
+    """
+    (_, first_bias), *others = maps
+    widths = np.array([x.size(1), *(len(weight) for weight, _ in maps)])
+    weights = torch.cat([weight.T.flatten() for weight, _ in maps])
+    biases = torch.cat([bias for _, bias in others])
+    rows = np.empty(0, np.int64) if index is None else as_array(index)
+    out = x.new_empty(len(x), widths[-1])
+    arrays = map(as_array, (x, weights, first_bias.flatten(), biases, out))
+    run_threaded(_softmax_of_mlp, len(x), len(x) * len(weights) // 2, widths, rows, *arrays)
+    return out
+
+
+@kernel()
+def _softmax_of_mlp(
+    start: int,
+    stop: int,
+    widths: np.ndarray,
+    index: np.ndarray,
+    x: np.ndarray,
+    weights: np.ndarray,
+    first_bias: np.ndarray,
+    biases: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    buffers = np.empty((2, _CHUNK * widths[1:].max()), x.dtype)
+    for first in range(start, stop, _CHUNK):
+        end = min(first + _CHUNK, stop)
+        rows, weight_at, bias_at = x[first:end], 0, 0
+        for layer in range(len(widths) - 1):
+            inputs, outputs = widths[layer], widths[layer + 1]
+            result = buffers[layer % 2, : len(rows) * outputs].reshape(len(rows), outputs)
+            if layer:
+                _fill(result, biases[bias_at:], index[:0])
+                bias_at += outputs
+            else:
+                _fill(result, first_bias, index[first:end])
+            weight = weights[weight_at : weight_at + inputs * outputs].reshape(inputs, outputs)
+            _add_product(rows, weight, result, layer < len(widths) - 2)
+            rows, weight_at = result, weight_at + weight.size
+        softmax_rows(np.int64(0), len(rows), rows, out[first:end])
+
+
+@kernel()
+def _fill(out: np.ndarray, shift: np.ndarray, index: np.ndarray) -> None:
+    """Sets each row of ``out`` to the start of ``shift`` or, given one, to ``shift[index]``."""
+    channels = out.shape[1]
+    for row in range(len(out)):
+        source = index[row] * channels if len(index) else 0
+        for c in range(0, channels, WIDTH):
+            store(out, row * channels + c, channels - c, load(shift, source + c, channels - c))
+
+
 @kernel()
 def _affine(
     start: int,
@@ -54,13 +112,9 @@ def _affine(
     index: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    channels = out.shape[1]
     for first in range(start, stop, _CHUNK):
         end = min(first + _CHUNK, stop)
-        for row in range(first, end):
-            source = index[row] * channels if len(index) else 0
-            for c in range(0, channels, WIDTH):
-                store(out, row * channels + c, channels - c, load(shift, source + c, channels - c))
+        _fill(out[first:end], shift, index[first:end])
         done = np.int64(0)
         for part in parts:
             after = done + part.shape[1]
@@ -82,16 +136,13 @@ def _residual_mlp(
     out: np.ndarray,
 ) -> None:
     channels, width = widen.shape
-    hidden = np.empty((_CHUNK, width), x.dtype)
+    hidden, no_index = np.empty((_CHUNK, width), x.dtype), np.empty(0, np.int64)
     for first in range(start, stop, _CHUNK):
         end = min(first + _CHUNK, stop)
         for at in range(first * channels, end * channels, WIDTH):
             rest = end * channels - at
             store(out, at, rest, stream(x, at, rest) + stream(update, at, rest))
-        for c in range(0, width, WIDTH):
-            lanes = load(shift, c, width - c)
-            for row in range(end - first):
-                store(hidden, row * width + c, width - c, lanes)
+        _fill(hidden, shift, no_index)
         _add_product(out[first:end], widen, hidden[: end - first], np.bool_(True))
         _add_product(hidden[: end - first], narrow, out[first:end], np.bool_(False))
 
