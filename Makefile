@@ -23,6 +23,7 @@ lint: .venv/.installed
 bench: .venv/.installed
 	$(BIN)/pip install $(PINS) -e ".[bench]"
 	$(BIN)/python -m benchmarks $(ONLY)
+	$(if $(ONLY),,$(MAKE) bench-mmdet3d)
 
 # The peers that only the other stacks have: mmdet3d, and torch-cluster.
 bench-mmdet3d: .venv-mmdet3d/.installed .venv-classic/.installed

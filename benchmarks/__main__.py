@@ -10,7 +10,17 @@ from dsp_plugins.cli.allocator import reuse_freed_memory
 
 from . import inputs, timing
 
-DEFAULT = ("operators", "layers", "networks", "growth", "rooms", "surveys", "commands")
+DEFAULT = (
+    "operators",
+    "layers",
+    "networks",
+    "growth",
+    "scenes",
+    "rooms",
+    "surveys",
+    "commands",
+    "launches",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(

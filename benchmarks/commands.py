@@ -1,5 +1,6 @@
 """Whole commands, from start to finish: each is run once."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ MEASURE = (
 class Command(NamedTuple):
     name: str
     arguments: Callable[[Path], tuple]  # Writes the input into a folder, and gives the arguments.
+    is_first_run: bool = False  # Whether the kernels have yet to be compiled.
 
 
 def cases() -> Iterator[Command]:
@@ -36,11 +38,33 @@ def cases() -> Iterator[Command]:
     ours = [f"dsp_plugins{part}" for part in ("", ".ops", ".nn", ".pyg", ".mmdet3d")]
     for module in (*ours, "torch_geometric"):
         yield Command(f"`import {module}`", lambda _, module=module: ("-c", f"import {module}"))
+    for name, arguments in (
+        ("`dsp predict dspoint-modelnet40`, one shape", _classify),
+        ("`dsp predict dspoint-s3dis-small`, 10,000 points", partial(_predict, 10**4)),
+        ("`dsp predict` with `my-aerial`, 100,000 points", partial(_survey, "predict", 10**5)),
+    ):
+        yield Command(f"{name}, first run after installing", arguments, is_first_run=True)
+        yield Command(f"{name}, later runs", arguments)
+    yield Command("`dsp predict dspoint-s3dis-small`, 1,000,000 points", partial(_predict, 10**6))
+    for name in ("inspect", "score"):
+        yield Command(f"`dsp {name}`, 4,000,000 points of LAZ", partial(_survey, name, 4 * 10**6))
     yield Command("`dsp train my-scans`, one epoch of 400,000 points", _train)
-    for points in (10**5, 10**6, 10**7):
-        yield Command(
-            f"`dsp predict dspoint-s3dis-small`, {points:,} points", partial(_predict, points)
-        )
+
+
+def _classify(folder: Path) -> tuple:
+    np.save(folder / "shape.npy", inputs.shapes(1, 1024)[0].cpu().numpy())
+    return (*DSP, "predict", "dspoint-modelnet40", folder / "shape.npy")
+
+
+def _survey(command: str, points: int, folder: Path) -> tuple:
+    (path,) = inputs.write_survey(folder / "tiles", points)
+    model = inputs.untrained_template("my-aerial", folder)
+    arguments = {
+        "predict": (model, path),
+        "inspect": (path.parent,),
+        "score": (model, path.parent, path.parent, "--field", "classification"),
+    }
+    return (*DSP, command, *arguments[command])
 
 
 def _train(folder: Path) -> tuple:
@@ -69,6 +93,14 @@ def write_scan(path: Path, points: int) -> None:
 def measure(command: Command, options: Namespace) -> str:
     with tempfile.TemporaryDirectory() as folder:
         arguments = command.arguments(Path(folder))
-        start = time.perf_counter()
-        kilobytes = int(subprocess.check_output([sys.executable, "-c", MEASURE, *arguments]))
-        return f"| {command.name} | {time.perf_counter() - start:.2f} | {kilobytes / 1e3:,.0f} |"
+        cache = {"NUMBA_CACHE_DIR": folder} if command.is_first_run else {}
+        seconds, megabytes = run_measured(arguments, cache)
+        return f"| {command.name} | {seconds:.2f} | {megabytes:,.0f} |"
+
+
+def run_measured(arguments: tuple, variables: dict[str, str]) -> tuple[float, float]:
+    """The seconds and the peak megabytes of Python, when it is run with these arguments."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", MEASURE, *arguments]
+    kilobytes = int(subprocess.check_output(command, env=os.environ | variables))
+    return time.perf_counter() - start, 1024 * kilobytes / 1e6

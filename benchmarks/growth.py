@@ -22,7 +22,8 @@ def cases() -> Iterator[Case]:
     for name in NETWORKS:
         for batch in BATCHES:
             yield Case(f"{name}, {batch}", partial(_forward, name, batch))
-        yield Case(f"{name}, step on 4 in bfloat16", partial(_mixed_precision, name))
+        if inputs.HAS_BFLOAT16:
+            yield Case(f"{name}, step on 4 in bfloat16", partial(_mixed_precision, name))
 
 
 def _forward(name, batch):

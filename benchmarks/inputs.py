@@ -14,6 +14,8 @@ from dsp_plugins.data import S3DIS, GeneratedRooms, GeneratedShapes, ModelNet, S
 
 ROOT = Path(os.environ["DSP_DATA"]) if os.environ.get("DSP_DATA") else None
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Other processors emulate it, which is many times slower than float32.
+HAS_BFLOAT16 = DEVICE.type == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
 TINY = False  # Whether to give a few points, whatever is asked for, only to check the code.
 
 
@@ -79,6 +81,35 @@ def aerial_tile() -> laspy.LasData:
     tile.intensity, tile.classification = rng.integers(4000, size=len(x)), np.where(is_tree, 5, 2)
     tile.return_number = tile.number_of_returns = np.ones(len(x), np.uint8)
     return tile
+
+
+def write_survey(folder: Path, points: int, files: int = 1, shuffled: bool = False) -> list[Path]:
+    """Lays mirrored copies of one tile side by side, so that the ground stays continuous."""
+    tile, points = aerial_tile(), 5000 if TINY else points
+    stored = tile.points.array
+    low, size = [stored[axis].min() for axis in "XY"], [np.ptp(stored[axis]) + 1 for axis in "XY"]
+    copies = -(-points // len(stored))
+    columns = int(np.ceil(np.sqrt(copies)))
+    folder.mkdir()
+    paths = [folder / f"{number}.laz" for number in range(files)]
+    for number, path in enumerate(paths):
+        corner = np.multiply(divmod(number, 2), [-(-copies // columns), columns])
+        parts = []
+        with laspy.open(path, "w", header=tile.header) as file:
+            for copy in range(copies):
+                part = stored[: points - copy * len(stored)].copy()
+                for axis, place, start, side in zip(
+                    "XY", corner + divmod(copy, columns), low, size, strict=True
+                ):
+                    offset = part[axis] - start
+                    part[axis] = start + place * side + (side - 1 - offset if place % 2 else offset)
+                parts.append(part)
+                if not shuffled or copy == copies - 1:
+                    array, parts = np.concatenate(parts), []
+                    if shuffled:
+                        array = array[np.random.default_rng(0).permutation(len(array))]
+                    file.write_points(laspy.PackedPointRecord(array, tile.point_format))
+    return paths
 
 
 def untrained_template(name: str, folder: Path) -> Path:

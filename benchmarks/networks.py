@@ -31,7 +31,7 @@ def cases() -> Iterator[Case]:
         for size, mode in ((forward_size, forward), (1, forward), (step_size, step)):
             title = f"{name}, {size} × {points:,}, {mode.__name__}"
             yield Case(title, partial(compare, name, size, mode), weigh=mode is step)
-    for mode in (forward, step):
+    for mode in (forward, step) if inputs.HAS_BFLOAT16 else ():
         title = f"dspoint_classifier, 32 × 1,024, {mode.__name__} in bfloat16"
         yield Case(title, partial(compare, "dspoint_classifier", 32, mode, bfloat16=True))
     if inputs.DEVICE.type == "cpu":

@@ -13,6 +13,7 @@ from mmengine.registry import init_default_scope
 import dsp_plugins.mmdet3d.cpu_ops  # noqa: F401
 from dsp_plugins.data import Preprocessing, Scene
 from dsp_plugins.inference.tiling import tiles, window_corners
+from dsp_plugins.models import DualScalePyramid
 
 from . import inputs
 from .networks import NETWORKS, network_and_clouds
@@ -47,8 +48,10 @@ def cases() -> Iterator[Case]:
         for mode in (forward, step):
             title = f"{name}, 4 × 4,096, {mode.__name__}"
             yield Case(title, partial(segmenters, name, mode), weigh=mode is step)
+    for neck in ("DualScaleNeck", "DPCTNeck"):
+        yield Case(f"Stock PointNet++ with a {neck}, 4 × 4,096, step", partial(with_neck, neck))
     yield Case("Tiling 1,000,000 points over 20 m × 20 m", tiling)
-    for name in list(NETWORKS)[:4]:  # One for each backbone.
+    for name in [*list(NETWORKS)[:4], "pyramid"]:  # One for each backbone.
         title = f"{name}'s backbone through mmdet3d's interface, 4 clouds, step"
         yield Case(title, partial(dense, name))
 
@@ -78,6 +81,16 @@ def segmenters(name, mode):
     }
 
 
+def with_neck(neck):
+    """What a neck adds to the time of its host."""
+    cfg, points = get_config(f"mmdet3d::{HOSTS['PointNet++'][0]}").model, inputs.blocks(4)
+    hosts = {"ours": MODELS.build(cfg | {"neck": {"type": neck}}), "alone": MODELS.build(cfg)}
+    return {
+        label: step(host, lambda host=host: host.decode_head(host.extract_feat(points)).mT)
+        for label, host in hosts.items()
+    }
+
+
 def tiling():
     xyz = inputs.floor(10**6)
     xyz[:, :2] *= 20 / xyz[:, :2].max(0)
@@ -97,8 +110,12 @@ def tiling():
 
 def dense(name):
     """The cost of reshaping: a registered backbone against the packed one."""
-    network, points = network_and_clouds(name, 4)
-    packed, registered = network.backbone, MODELS.build(network.backbone.config)
+    if name == "pyramid":
+        packed, points = DualScalePyramid(9), inputs.blocks(4)
+    else:
+        network, points = network_and_clouds(name, 4)
+        packed = network.backbone
+    registered = MODELS.build(packed.config)
     rows, sizes = points.flatten(0, 1), [points.size(1)] * len(points)
     return {
         "ours": step(registered, lambda: deepest(registered(points))),

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
-_ALLOWED_GROWTH = 1.6
 
 
 def reuse_freed_memory(below: int | None = None) -> None:
@@ -47,11 +46,16 @@ class HeapTrimmer:
     Where steps differ in size, the memory that glibc keeps becomes fragmented. The first step
     after a trim shows how much a step needs, and the heap is trimmed again once the process is
     far larger than that.
+
+    Args:
+        growth: How many times as large as it needs to be the process may become.
+        needed: The bytes that a step is taken to need at least.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, growth: float = 1.6, needed: float = 0) -> None:
         self._glibc = _glibc()
-        self._needed = 0
+        self._growth = growth
+        self._needed = needed
         self._just_trimmed = True
 
     def __call__(self, *_: object, **__: object) -> None:
@@ -60,7 +64,7 @@ class HeapTrimmer:
         resident = psutil.Process().memory_info().rss
         if self._just_trimmed:
             self._needed = max(self._needed, resident)
-        self._just_trimmed = resident > _ALLOWED_GROWTH * self._needed
+        self._just_trimmed = resident > self._growth * self._needed
         if self._glibc and self._just_trimmed:
             self._glibc.malloc_trim(0)
 

@@ -14,8 +14,9 @@ from tqdm import tqdm
 from ..checkpoint.storage import checksum
 from ..data.io import point_files
 from ..errors import InputError
-from ..inference.labelled_files import FileLabeller
+from ..inference.labelled_files import Advance, FileLabeller
 from ..inference.labelled_folders import FolderJob
+from .allocator import HeapTrimmer
 
 _LONGEST_WAIT = timedelta(days=30)  # For the process that has the most work.
 
@@ -28,14 +29,14 @@ def label_folder(labeller: FileLabeller, args: argparse.Namespace) -> None:
     with _process_group() as (rank, world_size, total_over_processes):
         own = job.share(rank, world_size)
         pending = [path for path in own if not job.is_finished(path)]
-        failed, done = 0, 0
+        failed, done, trim = 0, 0, trimmer_for_scans()
         # The size of a file is the best measure of its work that costs no reading.
         with progress_bar(sum(path.stat().st_size for path in pending), hidden=rank > 0) as bar:
             for number, path in enumerate(pending, 1):
                 size = path.stat().st_size
                 bar.set_description(f"File {number} of {len(pending)}", refresh=False)
                 try:
-                    job.label(path, lambda share, size=size: bar.update(share * size))  # type: ignore[misc]
+                    job.label(path, after_each_part(bar, size, trim))
                 except (InputError, OSError) as error:
                     failed += 1
                     tqdm.write(f"error: {error}", sys.stderr)
@@ -71,6 +72,21 @@ def device_of_process() -> str | None:
     if "LOCAL_RANK" in os.environ and torch.cuda.is_available():
         return f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
     return None
+
+
+def trimmer_for_scans() -> HeapTrimmer:
+    """Pieces of a scan differ in size, so that without trimming the heap would keep growing."""
+    return HeapTrimmer(growth=1.2, needed=1.6e9)
+
+
+def after_each_part(bar: tqdm, size: float, trim: HeapTrimmer) -> Advance:
+    """Moves the bar by each further share of a file of that size, and keeps the heap small."""
+
+    def advance(share: float) -> None:
+        bar.update(share * size)
+        trim()
+
+    return advance
 
 
 def progress_bar(total: float, hidden: bool = False) -> tqdm:

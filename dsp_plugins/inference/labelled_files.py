@@ -87,16 +87,23 @@ class FileLabeller:
         if name := self.field_for_codes:
             types[name], largest[name] = code_type, max(self.codes)
         write = writer_for(stream, output, types, largest)
-        if self.predictor.preprocessing.cell_size is None:
-            result = self._label_in_memory(stream, advance)
+        is_streamed = self.predictor.preprocessing.cell_size is not None
+        share_of_writing = 0.25 if is_streamed else 0
+
+        def labelled(share: float) -> None:
+            advance((1 - share_of_writing) * share)
+
+        if not is_streamed:
+            result = self._label_in_memory(stream, labelled)
         else:
             scan = self.settle(stream)
             with blaming(stream.path):
-                result = label_stream(self.predictor, scan, output.parent, margin(), advance)
+                result = label_stream(self.predictor, scan, output.parent, margin(), labelled)
         added = {"label": result.labels, "confidence": result.confidence}
         if name:
             added[name] = np.array([*self.codes, IGNORED], code_type)[result.labels]
         write(added)
+        advance(share_of_writing)
         return result.labels
 
     def classify(self, stream: PointStream) -> Prediction:

@@ -9,6 +9,7 @@ from dsp_plugins.nn.dense.mlp import FeedForward
 from dsp_plugins.nn.dense.norm import BatchNorm
 from dsp_plugins.ops import Geometry, Layout
 from dsp_plugins.ops.fused.attention import attend
+from dsp_plugins.ops.fused.elementwise import dropout, softmax
 from dsp_plugins.ops.fused.norm import fused_batch_norm
 from dsp_plugins.ops.fused.weight_bank import gather_then_multiply, multiply_then_gather
 from tests.helpers import assert_finite_with_gradients, assert_same_function, clouds, scrambled
@@ -49,6 +50,44 @@ def test_layers_between_two_point_sets(name, training):
         lambda layer, x, pos, batch: layer((x, x[::3]), (pos, pos[::3]), (batch, batch[::3])),
         *clouds([30, 3, 20], 8),
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("given_graph", [False, True])
+@pytest.mark.parametrize("name", LAYERS)
+def test_layers_in_inference(name, given_graph, dtype):
+    layer, (x, pos, batch) = (
+        scrambled(LAYERS[name]()).to(dtype),
+        clouds([70, 3, 0, 1, 20], 8, dtype),
+    )
+    arguments = layer, x, pos, batch, own_graph(layer, pos, batch) if given_graph else None
+    tolerance = 1e-9 if dtype == torch.float64 else 2e-4
+    with torch.no_grad():
+        assert_close(call(*arguments), plainly(call)(*arguments), rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("width", [1, 5, 8, 16, 17])
+def test_softmax(width):
+    logits = 30 * torch.randn(999, width).double()
+    if width > 1:
+        logits[::7, 0] = -torch.inf
+    assert_same_function(NO_PARAMETERS, lambda _, x: softmax(x), lambda _, x: x.softmax(1), logits)
+    logits = logits.float()
+    logits[5, -1] = torch.nan
+    assert_close(softmax(logits), logits.softmax(1), rtol=2e-6, atol=1e-36, equal_nan=True)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.95])
+def test_dropout_keeps_the_mean_and_follows_the_seed(rate):
+    x = torch.ones(100_001, 4, requires_grad=True)
+    out = dropout(x, rate)
+    out.sum().backward()
+    assert_close((out == 0).float().mean(0), torch.full((4,), rate), rtol=0, atol=0.006)
+    assert_close(out.max().item(), 1 / (1 - rate), rtol=1e-3, atol=0)
+    assert torch.equal(x.grad, out)
+    assert not torch.equal(dropout(x, rate), out)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(x, rate), out)
 
 
 @pytest.mark.parametrize("name", LAYERS)
