@@ -48,7 +48,7 @@ augmentation = [
     dict(type="FlipPoints"),
     dict(type="ScalePoints", low=0.9, high=1.1),
     dict(type="JitterPoints", sigma=0.01, vary=True),
-    dict(type="AddLowNoise"),
+    dict(type="AddLowNoise", max_share=0.08, probability=0.25, mirrored=0.7),
     dict(type="ShiftPoints", limit=5),  # So that the grids fall anywhere on the scene.
     dict(type="ScaleIntensity"),
     dict(type="DropFeatures", names=["intensity"], probability=0.3),

@@ -34,3 +34,11 @@ def test_bent_ground_is_no_steeper_than_its_three_terms():
     pos = torch.linspace(0, 300, 301)[:, None] * torch.tensor([1, 0, 0])
     bent = transforms.BendGround(max_slope=0.2, probability=1)(Sample.of(pos)).pos
     assert 0 < bent[:, 2].diff().abs().max() <= 0.6
+
+
+def test_mirrored_noise_is_the_reflection_of_real_points():
+    sample = Sample.of(torch.rand(1000, 3))
+    for _ in range(6):
+        noise = transforms.AddLowNoise(probability=1, mirrored=1)(sample).pos[1000:]
+        noise[:, 2] = 2 * sample.pos[:, 2].min() - noise[:, 2]
+        assert (noise[:, None] - sample.pos).abs().amax(2).amin(1).max() < 1e-6

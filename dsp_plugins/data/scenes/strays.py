@@ -9,6 +9,7 @@ _NEIGHBOURS = 8
 _ISOLATED = 3.0  # Times the usual distance to that neighbour, in the blocks around the point.
 _SPARSEST = 4.0  # Times the whole scan's usual distance. Sparser places hold only noise.
 _CLEARANCE = 0.1  # Of a block's side. Points this close to a surface belong to it.
+_ROUGHNESS = 4.5  # Median deviations, which is three standard deviations.
 _REGION = 4  # Blocks along the side of a region whose floor is taken to be level.
 _MOST_REFLECTED = 0.15  # Of a region's points. More than that are a lower storey.
 
@@ -61,8 +62,22 @@ def _under_a_floor(xyz: np.ndarray, reach: np.ndarray, block_size: float) -> np.
             # The ground beside a roof, or a ditch, is also lower, but nothing lies over it.
             under_scene = columns.reduce(np.logical_or, ~below)[column].mean()
             under_floor = columns.reduce(np.logical_or, on_floor)[column].mean()
-            reflected[rows[below]] = under_scene > 0.75 and under_floor > 0.2
+            if under_scene > 0.75 and under_floor > 0.2:
+                reaches_floor = (~below & ~on_floor & (z < level)).any()
+                reflected[rows] = below | (reaches_floor and _just_under(z, on_floor, columns))
     return reflected
+
+
+def _just_under(z: np.ndarray, on_floor: np.ndarray, columns: GroundIndex) -> np.ndarray:
+    """Points that are lower than the floor is rough: the reflections of whatever stands on it."""
+    from scipy.ndimage import median  # Slow to import.
+
+    column = columns.cell_of_each_point()
+    has_floor = np.unique(column[on_floor])
+    levels = np.full(len(columns.occupied), np.median(z[on_floor]))
+    levels[has_floor] = median(z[on_floor], column[on_floor], has_floor)
+    depth = levels[column] - z
+    return depth > _ROUGHNESS * np.median(np.abs(depth[on_floor]))
 
 
 def _densest_low_level(sorted_z: np.ndarray, thickness: float) -> float:

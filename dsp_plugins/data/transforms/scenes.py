@@ -118,6 +118,8 @@ class AddLowNoise:
         max_share: The largest share of the points that is copied (default: 0.05).
         depth: The largest distance in metres below the lowest point (default: 20).
         probability: How often a sample gets such noise (default: 0.1).
+        mirrored: How often the noise is the reflection of a shiny floor, at the lowest point's
+            height, and not at random depths (default: 0).
 
     Example:
         >>> bool(AddLowNoise(probability=1)(Sample.of(torch.rand(1000, 3))).pos.min() < 0)
@@ -127,14 +129,21 @@ class AddLowNoise:
     max_share: float = 0.05
     depth: float = 20.0
     probability: float = 0.1
+    mirrored: float = 0.0
 
     def __call__(self, sample: Sample) -> Sample:
         if not happens(self.probability):
             return sample
         size = len(sample.pos)
         count = math.ceil(size * self.max_share * float(uniform(0, 1)) ** 2)
-        noisy = sample.take(torch.cat([torch.arange(size), torch.randint(size, (count,))]))
-        noisy.pos[size:, 2] = sample.pos[:, 2].min() - uniform(0, self.depth, count)
+        copied, lowest = torch.randint(size, (count,)), sample.pos[:, 2].min()
+        is_reflection = self.mirrored > 0 and happens(self.mirrored)
+        if is_reflection and happens(0.5):  # Only one patch of the floor shines.
+            plan = sample.pos[:, :2]
+            copied = (plan - plan[copied[0]]).norm(dim=1).topk(count, largest=False).indices
+        noisy = sample.take(torch.cat([torch.arange(size), copied]))
+        depths = sample.pos[copied, 2] - lowest if is_reflection else uniform(0, self.depth, count)
+        noisy.pos[size:, 2] = lowest - depths
         if noisy.label.dim():
             noisy.label[size:] = IGNORED
         return noisy

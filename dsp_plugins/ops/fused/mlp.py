@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..geometry import Geometry, Points
@@ -80,7 +80,7 @@ def fused_norm_linear(norm: Norm, lin: Any, x: Tensor) -> Tensor:
     return linear(*_past_norm(norm, lin, x))
 
 
-def fused_feed_forward(network: Sequence[Any], x: Tensor) -> Tensor:
+def fused_feed_forward(network: nn.Sequential, x: Tensor) -> Tensor:
     """Equals ``narrow(activate(widen(norm(x))))`` for the four modules of ``network``."""
     norm, widen, activate, narrow = network
     x, weight, bias = _past_norm(norm, widen, x)

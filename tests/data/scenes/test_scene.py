@@ -39,6 +39,13 @@ def test_noise_under_the_floor_changes_no_input(noise, z_origin):
         assert torch.equal(sample.x, noisy_sample.x)
 
 
+def test_a_reflection_that_reaches_up_to_the_floor_does_not_lower_the_ground():
+    reflection = ROOM[::20] * [1, 1, -1] - [0, 0, 0.04]
+    for _, sample in inputs_of(np.vstack([ROOM, reflection]), Preprocessing(512, (), 2.0, "block")):
+        heights = sample.pos[:, 2]
+        assert heights[heights < 0.1].median() < 0.01
+
+
 def test_low_noise_under_a_slope_is_found_but_a_wire_and_a_ditch_are_kept():
     xyz, _ = landscape(roof=(0, 0), slope=0.3)
     xyz[np.abs(xyz[:, 1] - 25) < 1.5, 2] -= 1.5
