@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 
 from ..data.sample import IGNORED
 from .tiling import Scored
@@ -46,5 +47,5 @@ class Prediction:
         for rows, part in parts:
             confidence[rows], labels[rows] = (values.numpy() for values in part.max(1))
             if keep_scores:
-                scores[rows] = part.numpy()
+                torch.from_numpy(scores).index_copy_(0, torch.from_numpy(rows).long(), part)
         return Prediction(labels, scores, class_names, confidence)

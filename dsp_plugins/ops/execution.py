@@ -9,6 +9,8 @@ from torch import Tensor
 if TYPE_CHECKING:
     from .layout import Layout
 
+HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def runs_eagerly_on_cpu(x: Tensor) -> bool:
     """Whether values cost nothing to read, so that shapes and branches may depend on them."""

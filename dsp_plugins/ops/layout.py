@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -145,9 +145,13 @@ def _count_clouds(batch: Tensor, num_rows: int) -> list[int]:
             f"batch must hold one integer for each of the {num_rows} points, "
             f"but it is {batch.dtype} of shape {tuple(batch.shape)}."
         )
-    if num_rows and bool((batch[1:] < batch[:-1]).any() | (batch[0] < 0)):
+    clouds, counts = (part.tolist() for part in batch.unique_consecutive(return_counts=True))
+    if any(later <= earlier for earlier, later in pairwise([-1, *clouds])):
         raise InputError(
             "batch must be sorted and not negative. Reorder x, pos and batch by "
             "batch.argsort(stable=True)."
         )
-    return torch.bincount(batch).tolist()
+    sizes = [0] * (max(clouds, default=-1) + 1)
+    for cloud, count in zip(clouds, counts, strict=True):
+        sizes[cloud] = count
+    return sizes

@@ -146,7 +146,9 @@ class Scene:
         # the subtraction, so that an offset moves no point across a cell's border.
         surface = self._surface_rows if self.is_stray.any() else slice(None)
         self.origin = _per_axis(np.min, xyz[surface]).astype(np.float64)
-        local = np.subtract(xyz, self.origin, dtype=np.float64)
+        local = xyz.astype(np.float64)
+        for column, corner in zip(local.T, self.origin, strict=True):  # Broadcasting is slower.
+            column -= corner
         local.round(6 - int(np.floor(np.log10(self.block_size))), out=local)
         self.extent = _per_axis(np.max, local[surface])
         self.xyz = local.astype(np.float32) if self.extent.max() < 100 * self.block_size else local

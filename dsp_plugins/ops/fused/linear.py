@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..execution import runs_eagerly_on_cpu
+from ..execution import HAS_WIDE_VECTORS, runs_eagerly_on_cpu
 from ..precision import autocasts_on_cpu
 
-HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _LARGE = 1 << 24  # Below this many multiplications, any setup costs too much.
 
 

@@ -12,7 +12,8 @@ from ....errors import InputError
 from .fingerprint import fingerprint
 from .threads import run_on_threads
 
-_MIN_WORK_PER_THREAD = 1 << 21  # Fewer operations than this do not repay waking a thread.
+_MIN_WORK_PER_THREAD = 1 << 19  # Fewer operations than this do not repay waking a thread.
+_MIN_WORK_PER_SHARE = 1 << 23  # Between two shares, a thread may have to wait for the GIL.
 
 
 def kernel(**options: Any) -> Callable[[Callable], Any]:
@@ -45,14 +46,15 @@ def run_threaded(
         function: A kernel that handles the items from ``start`` to ``stop``.
         count: The number of items.
         work: The rough number of arithmetic operations in the whole job.
-        shares_per_thread: The chunks for each thread. If there are several, the other threads
+        shares_per_thread: The most chunks for each thread. If there are several, the other threads
             take over the chunks of one that starts late.
     """
     threads = min(torch.get_num_threads(), count, work // _MIN_WORK_PER_THREAD)
     if threads <= 1:
         function(0, count, *args)
         return
-    step = -(-count // (threads * shares_per_thread))
+    shares = max(1, min(shares_per_thread, work // _MIN_WORK_PER_SHARE))
+    step = -(-count // (threads * shares))
     starts = iter(range(0, count, step))
 
     def run_chunks() -> None:

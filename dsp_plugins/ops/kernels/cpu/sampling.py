@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...execution import HAS_WIDE_VECTORS
 from ..registration import SAMPLE_ARGUMENTS, operator, sample_output
 from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, first_lane, largest, load, maximum, minimum, select, splat, store
 from .tree import Forest, extremes, grow_forest, offsets, squared_gap
 
 _TAKEN = -1.0  # The gap of a sampled point or of padding. It is below every real gap.
+_SMALLEST_LEAF = 256 if HAS_WIDE_VECTORS else 64
 _NO_ROW = np.iinfo(np.int32).max
 
 
@@ -31,10 +33,10 @@ def _sample_clouds(
     points: np.ndarray, sizes: Sequence[int], counts: Sequence[int], starts: np.ndarray
 ) -> Tensor:
     # A step visits every leaf's box and a few leaves' points, so a leaf holds about √n points.
-    width = WIDTH * max(16, round(max((0, *sizes)) ** 0.5 / WIDTH))
+    width = max(_SMALLEST_LEAF, WIDTH * round(max((0, *sizes)) ** 0.5 / WIDTH))
     forest, picked = grow_forest(points, sizes, width), np.empty(sum(counts), np.int64)
     arrays = (offsets(sizes), starts, offsets(counts), picked)
-    run_threaded(_sample, len(sizes), 4 * width * len(picked), forest, *arrays)
+    run_threaded(_sample, len(sizes), 1000 * len(picked), forest, *arrays)
     return torch.from_numpy(picked)
 
 

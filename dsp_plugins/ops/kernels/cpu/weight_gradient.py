@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from ...fused.linear import HAS_WIDE_VECTORS, linear
+from ...execution import HAS_WIDE_VECTORS
+from ...fused.linear import linear
 from .runtime import as_array, kernel, run_threaded
 from .simd import WIDTH, load, multiply_add, prefetch, select, splat, store
 
