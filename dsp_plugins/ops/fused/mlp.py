@@ -1,8 +1,10 @@
 """Stacks of linear map, batch norm and ReLU, with the norms folded into the weights."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -97,7 +99,9 @@ def fused_mlp_of_interpolated(
     """
     weight, bias = folded_weights(mlp.layers[0])
     total, start = None, 0
-    for geometry, x in parts:
+    for geometry, group in groupby(parts, lambda part: part.geometry):
+        features = [part.x for part in group]
+        x = torch.cat(features, 1) if len(features) > 1 else features[0]
         if x.size(1):
             term = linear(x, weight[:, start : start + x.size(1)], None if start else bias)
             term = geometry.interpolate(term, fine, power)

@@ -214,10 +214,14 @@ def _precedes(gap: Any, row: Any, other_gap: Any, other_row: Any) -> int:
 @kernel(inline="always")
 def _insert(best: np.ndarray, best_row: np.ndarray, count: int, gap: Any, row: Any) -> None:
     """Inserts a point into each lane's sorted list, of which ``count`` slots are in use."""
-    before, before_row = gap, row
-    for slot in range(0, count * WIDTH, WIDTH):
-        held, held_row = load(best, slot, WIDTH), load(best_row, slot, WIDTH)
-        moves = _precedes(gap, row, held, held_row)
-        store(best, slot, WIDTH, select(moves, before, held))
-        store(best_row, slot, WIDTH, select(moves, before_row, held_row))
-        before, before_row = select(moves, held, gap), select(moves, held_row, row)
+    slot = (count - 1) * WIDTH
+    held, held_row = load(best, slot, WIDTH), load(best_row, slot, WIDTH)
+    moves = _precedes(gap, row, held, held_row)
+    while slot and moves:  # From the far end, until the point has found its place in every lane.
+        nearer, nearer_row = load(best, slot - WIDTH, WIDTH), load(best_row, slot - WIDTH, WIDTH)
+        passes = _precedes(gap, row, nearer, nearer_row)
+        store(best, slot, WIDTH, select(passes, nearer, select(moves, gap, held)))
+        store(best_row, slot, WIDTH, select(passes, nearer_row, select(moves, row, held_row)))
+        slot, held, held_row, moves = slot - WIDTH, nearer, nearer_row, passes
+    store(best, slot, WIDTH, select(moves, gap, held))
+    store(best_row, slot, WIDTH, select(moves, row, held_row))
