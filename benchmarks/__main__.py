@@ -5,6 +5,7 @@ import re
 from importlib import import_module
 
 import torch
+import torch._dynamo
 
 from dsp_plugins.cli.allocator import reuse_freed_memory
 
@@ -37,6 +38,7 @@ parser.add_argument("--tiny", action="store_true", help="only check the code, on
 args = parser.parse_args()
 
 reuse_freed_memory()  # For the whole process, so that the peers gain from it as we do.
+torch._dynamo.config.cache_size_limit = 64  # Or a peer with graph breaks would run uncompiled.
 inputs.TINY = args.tiny
 print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, on the {inputs.DEVICE}.")
 print("Real clouds." if inputs.ROOT else "Generated clouds: set DSP_DATA for real ones.")

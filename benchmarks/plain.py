@@ -8,6 +8,8 @@ import math
 import torch
 from torch.nn import functional as F
 
+from dsp_plugins.ops.kernels.registration import operator
+
 
 def lin(layer, x):
     return F.linear(x, layer.weight, layer.bias)
@@ -38,7 +40,12 @@ def nearest(query, pos, k):
     return torch.cdist(query, pos).topk(min(k, pos.size(1)), largest=False)
 
 
-@torch.compiler.disable  # torch.compile would unroll a thousand steps.
+def _samples(pos, count):
+    return pos.new_empty(pos.size(0), min(count, pos.size(1)), dtype=torch.long)
+
+
+# As one operator, it makes torch.compile neither unroll a thousand steps nor break its graph.
+@operator("(Tensor pos, int count) -> Tensor", _samples, any_device=True)
 def farthest_points(pos, count):
     latest = (pos - pos.mean(1, keepdim=True)).square().sum(2).argmax(1)
     gap, picked = torch.full_like(pos[..., 0], math.inf), []

@@ -38,6 +38,7 @@ def patch_mmcv() -> None:
 
 
 def _by_device(on_cpu: Callable, elsewhere: Callable) -> Callable:
+    @torch.compiler.disable  # It cannot look into the originals either.
     @wraps(elsewhere)
     def dispatch(*args: Any, **options: Any) -> Any:
         all_on_cpu = all(value.is_cpu for value in args if isinstance(value, torch.Tensor))

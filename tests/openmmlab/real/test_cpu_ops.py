@@ -159,3 +159,10 @@ def test_the_import_order_does_not_matter(step):
         "points_in_boxes_all(x, torch.rand(1, 2, 7))"
     )
     subprocess.run([sys.executable, "-c", ";".join([*imports[::step], use])], check=True)
+
+
+@pytest.mark.current_torch
+def test_the_operators_run_under_torch_compile():
+    compiled = torch.compile(ops.grouping_operation, backend="eager", dynamic=True)
+    features, index = torch.randn(2, 4, 30), torch.randint(30, (2, 7, 5), dtype=torch.int32)
+    assert torch.equal(compiled(features, index), ops.grouping_operation(features, index))
