@@ -24,7 +24,9 @@ def belongs_to_object(xyz: np.ndarray) -> np.ndarray:
     centred = xyz - np.median(xyz, 0)
     radius = np.linalg.norm(centred, axis=1)
     body_radius = np.quantile(radius, _BODY)
-    reach = distance_to_neighbour(centred, 3)
+    # The network searches in float32 too, so a first run need not compile a second search.
+    scale = body_radius or 1
+    reach = scale * distance_to_neighbour((centred / scale).clip(-1e9, 1e9).astype(np.float32), 3)
     usual = max(np.median(reach), body_radius / 30)  # Dense scans have sparse parts that are real.
     kept = (radius <= body_radius) | (reach <= _ISOLATED * usual)
     outer = np.sort(np.append(radius[kept & (radius > body_radius)], body_radius))
