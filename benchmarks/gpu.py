@@ -43,7 +43,10 @@ def sample(count, points, samples):
         import torch_fps
 
         valid = torch.ones_like(dense[..., 0], dtype=torch.bool)
-        contenders["torch-fps"] = partial(torch_fps.farthest_point_sampling, dense, valid, samples)
+        unchecked = {"random_start": False, "validate": False, "assume_finite": True}
+        contenders["torch-fps"] = partial(
+            torch_fps.farthest_point_sampling, dense, valid, samples, **unchecked
+        )
     return contenders
 
 

@@ -1,6 +1,7 @@
 """Where and how a tensor is being computed, which decides the quickest route."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import torch
@@ -24,6 +25,11 @@ def may_read_back(x: Tensor) -> bool:
 
 def captures_cuda_graph(x: Tensor) -> bool:
     return x.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+def on_device_of(x: Tensor) -> AbstractContextManager:
+    """Triton launches on the current GPU, whichever holds the tensors."""
+    return torch.cuda.device(x.device) if x.is_cuda else nullcontext()
 
 
 def constant(values: Sequence, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:

@@ -32,4 +32,4 @@ def gather_max(x: Tensor, neighbours: Neighbours, *, backend: str | None = None)
         )
     if not len(x):  # There is no row to gather, so every slot is padding.
         return x.sum(0).repeat(len(index), 1)
-    return kernels.select(backend, x).scenes.gather_max(x, index, mask).to(x.dtype)
+    return kernels.select(backend, x).gather_max(x, index, mask).to(x.dtype)

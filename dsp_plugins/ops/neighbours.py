@@ -12,6 +12,7 @@ from ..errors import InputError, check_positive
 from . import kernels
 from .checks import checked_layout
 from .execution import runs_eagerly_on_cpu
+from .kernels.portable_scenes import gather_rows
 from .layout import Layout
 from .precision import at_least_float32
 
@@ -68,6 +69,10 @@ class Neighbours:
     def edges(self) -> Edges:
         """The edges. Padding is removed on a CPU, and masked where shapes must stay fixed."""
         return self._all_slots() if self._keeps_slots else self._filled_slots()
+
+    def gather(self, x: Tensor) -> Tensor:
+        """Equals ``x[self.index]``, whose gradient is far slower on a GPU."""
+        return gather_rows(x, self.index)
 
     def edge_index(self) -> Tensor:
         """The graph as PyG has it, without padding: neighbours in row 0, and queries in row 1."""

@@ -52,7 +52,7 @@ def with_overrides(cfg: Config, options: Mapping[str, Any]) -> Config:
         cfg: The config, as it was read from its file.
         options: The new value of each dotted key, such as ``"train_cfg.max_epochs"``.
     """
-    variables = {key: value for key, value in options.items() if _is_variable(key)}
+    variables = {key: value for key, value in options.items() if is_variable(key)}
     for key, value in variables.items():
         if key not in dict(_walk(cfg)) and not isinstance(_parent(cfg, key), dict):
             raise _unknown_key(key, cfg)
@@ -79,7 +79,7 @@ def check_variables_are_applied(cfg: Config) -> None:
     variables = {
         name: value
         for name, value in cfg.to_dict().items()
-        if _is_variable(name) and name in original and original[name] != value
+        if is_variable(name) and name in original and original[name] != value
     }
     if not variables:
         return
@@ -101,7 +101,7 @@ def explaining_unknown_arguments(cfg: Config) -> Iterator[None]:
     except TypeError as error:
         match = re.search(r"unexpected keyword argument '(\w+)'", str(error))
         keys = [key for key, _ in _walk(cfg) if match and key.endswith(f".{match[1]}")]
-        if key := next((key for key in keys if not _is_variable(key)), None):
+        if key := next((key for key in keys if not is_variable(key)), None):
             raise _unknown_key(key, cfg) from None
         raise
 
@@ -134,7 +134,7 @@ def _check_has_effect(changed: Config, key: str, variables: Mapping[str, Any]) -
     old = dict(_walk(others)).get(key)
     if _settings(others) != _settings(changed) or old == variables[key]:
         return
-    same_value = [name for name, value in _walk(others) if value == old and not _is_variable(name)]
+    same_value = [name for name, value in _walk(others) if value == old and not is_variable(name)]
     real = _similar_keys(key, same_value) or same_value
     raise InputError(
         f"Nothing in {Path(changed.filename).name} reads {key}, so changing it has no effect."
@@ -193,7 +193,7 @@ def _settings(cfg: Config) -> dict[str, Any]:
     return {
         key: len(value) if isinstance(value, dict | list | tuple) else value
         for key, value in _walk(cfg)
-        if not _is_variable(key)
+        if not is_variable(key)
     }
 
 
@@ -209,7 +209,7 @@ def _parent(cfg: Config, key: str) -> Any:
     return dict(_walk(cfg)).get(key.rpartition(".")[0])
 
 
-def _is_variable(key: str) -> bool:
+def is_variable(key: str) -> bool:
     return key.partition(".")[0] not in _SETTINGS
 
 

@@ -62,6 +62,8 @@ augmentation = [
     dict(type="ScalePoints", low=0.85, high=1.15),
     dict(type="AddLowNoise"),
     dict(type="BendGround"),
+    dict(type="BendGround", max_slope=0.6, wavelength=25, probability=0.2),
+    dict(type="AddEscarpment"),
     dict(type="ShiftPoints", limit=50),  # So that the grids fall anywhere on the scene.
     dict(type="ScaleIntensity"),
     dict(type="DropFeatures", names=["intensity"], probability=0.3),

@@ -46,12 +46,13 @@ augmentation = [
     dict(type="StackStoreys", probability=0.15),
     dict(type="TurnPoints"),
     dict(type="FlipPoints"),
-    dict(type="ScalePoints", low=0.9, high=1.1),
+    dict(type="ScalePoints", low=0.85, high=1.15, per_axis=True),
     dict(type="JitterPoints", sigma=0.01, vary=True),
     dict(type="AddLowNoise", max_share=0.08, probability=0.25, mirrored=0.7),
     dict(type="ShiftPoints", limit=5),  # So that the grids fall anywhere on the scene.
     dict(type="ScaleIntensity"),
     dict(type="DropFeatures", names=["intensity"], probability=0.3),
+    dict(type="JitterColor"),
     dict(type="DropColor", probability=0.2),
 ]
 train_dataloader = dict(

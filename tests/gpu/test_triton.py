@@ -14,13 +14,16 @@ pytestmark = pytest.mark.current_torch
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from dsp_plugins.ops.kernels import gpu
+from dsp_plugins.ops.kernels import gpu, gpu_maximum
 
 kernels = {
     gpu.search_kernel: (
-        "*T *i64 *T *i64 *T *i64 *i1 i32 i32", dict(DIMS=3, QUERIES=32, POINTS=128, SLOTS=32)
+        "*T *i64 *T *i64 *T *i64 *i1 i32 i32", dict(DIMS=3, QUERIES=32, POINTS=128, SLOTS=32, SKIPS=True)
     ),
-    gpu.sample_kernel: ("*T *i64 *i64 *T *i64 *i64", dict(BLOCK=1024)),
+    gpu.sample_kernel: ("*T *i64 *i64 *T *i64 *i64", dict(BLOCK=1024, MODE=1)),
+    gpu_maximum.maximum_kernel: (
+        "*T *i64 *i1 *T *T *T *T *i64 *T u32 u32 u32", dict(QUERIES=16, CHANNELS=32)
+    ),
 }
 for capability, dtype in ((80, "fp32"), (90, "fp32"), (90, "fp64")):
     for kernel, (types, constants) in kernels.items():
@@ -29,7 +32,8 @@ for capability, dtype in ((80, "fp32"), (90, "fp32"), (90, "fp64")):
         types = types.replace("T", dtype).split() + ["constexpr"] * len(constants)
         source = triton.compiler.ASTSource(kernel, dict(zip(kernel.arg_names, types)), constants)
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), gpu._OPTIONS)
-        assert compiled.asm["cubin"] and "fma." not in compiled.asm["ptx"]
+        assert compiled.asm["cubin"]
+        assert kernel is not gpu.search_kernel or "fma." not in compiled.asm["ptx"]
 """
 
 

@@ -9,12 +9,23 @@ from .general import (
     ScalePoints,
     ShiftPoints,
     ShufflePoints,
+    TipOverPoints,
     TurnPoints,
 )
 from .general import Transform as Transform
-from .scenes import AddLowNoise, BendGround, CutCeiling, ScaleIntensity, StackStoreys, ThinPoints
+from .scenes import (
+    AddEscarpment,
+    AddLowNoise,
+    BendGround,
+    CutCeiling,
+    JitterColor,
+    ScaleIntensity,
+    StackStoreys,
+    ThinPoints,
+)
 
 __all__ = [
+    "AddEscarpment",
     "AddLowNoise",
     "BendGround",
     "CutCeiling",
@@ -22,6 +33,7 @@ __all__ = [
     "DropFeatures",
     "DropPoints",
     "FlipPoints",
+    "JitterColor",
     "JitterPoints",
     "ScaleIntensity",
     "ScalePoints",
@@ -29,5 +41,6 @@ __all__ = [
     "ShufflePoints",
     "StackStoreys",
     "ThinPoints",
+    "TipOverPoints",
     "TurnPoints",
 ]

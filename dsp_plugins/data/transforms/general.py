@@ -126,6 +126,26 @@ class FlipPoints:
 
 
 @dataclass(frozen=True)
+class TipOverPoints:
+    """Sometimes turns a shape from z up to y up, as half of all modelling programs save it.
+
+    Args:
+        probability: How often it does so (default: 0.5).
+
+    Example:
+        >>> TipOverPoints(probability=1)(Sample.of(torch.tensor([[0.0, 0, 1]]))).pos
+        tensor([[0., 1., 0.]])
+    """
+
+    probability: float = 0.5
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        return _map_linearly(sample, torch.tensor([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]))
+
+
+@dataclass(frozen=True)
 class JitterPoints:
     """Adds normal noise to each position, cut off at five standard deviations.
 

@@ -111,6 +111,37 @@ class BendGround:
 
 
 @dataclass(frozen=True)
+class AddEscarpment:
+    """Lifts everything on one side of a winding line, as at a quarry, a terrace or a cutting.
+
+    Args:
+        max_height: The largest rise, in metres (default: 12).
+        probability: How often a sample gets one (default: 0.2).
+
+    Example:
+        >>> sample = Sample.of(torch.rand(1000, 3) * torch.tensor([100, 100, 0]))
+        >>> bool(AddEscarpment(probability=1)(sample).pos[:, 2].max() > 0)
+        True
+    """
+
+    max_height: float = 12.0
+    probability: float = 0.2
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        height, angle = self.max_height ** uniform(0, 1), float(uniform(0, 2 * math.pi))
+        cos, sin = math.cos(angle), math.sin(angle)
+        plan = sample.pos[:, :2] - sample.pos[torch.randint(len(sample.pos), ()), :2]
+        across, along = (plan @ torch.tensor([[cos, sin], [-sin, cos]])).unbind(1)
+        across = across + uniform(0, 6) * torch.sin(along / uniform(5, 25))
+        width = height * 4 ** uniform(-1, 0.5)  # The face rises at 27 to 76 degrees.
+        pos = sample.pos.clone()
+        pos[:, 2] += height * (across / width + 0.5).clamp(0, 1)
+        return replace(sample, pos=pos)
+
+
+@dataclass(frozen=True)
 class AddLowNoise:
     """Copies some points to far below the ground, without a label.
 
@@ -169,4 +200,32 @@ class ScaleIntensity:
             return sample
         x = sample.x.clone()
         x[:, span] *= self.max_factor ** uniform(-1, 1)
+        return replace(sample, x=x)
+
+
+@dataclass(frozen=True)
+class JitterColor:
+    """Changes the exposure, contrast, saturation and tint, as another camera or lamp would.
+
+    Args:
+        max_factor: The first three each change by a factor between this and its inverse, and the
+            tint by a fifth as much (default: 1.4).
+
+    Example:
+        >>> sample = Sample(torch.zeros(1, 3), torch.zeros(1, 3), torch.tensor(0), ("color",))
+        >>> JitterColor()(sample).x  # A missing colour stays missing.
+        tensor([[0., 0., 0.]])
+    """
+
+    max_factor: float = 1.4
+
+    def __call__(self, sample: Sample) -> Sample:
+        if (span := sample.columns("color")) is None:
+            return sample
+        exposure, contrast, saturation = self.max_factor ** uniform(-1, 1, 3)
+        color = sample.x[:, span]
+        color = color.mean(1, keepdim=True).lerp(color, saturation)
+        color = color.mean().lerp(color, contrast)
+        x = sample.x.clone()
+        x[:, span] = (color * exposure * self.max_factor ** uniform(-0.2, 0.2, 3)).clamp(0, 1)
         return replace(sample, x=x)

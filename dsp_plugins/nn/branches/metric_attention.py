@@ -121,13 +121,13 @@ class MetricAttention(Layer):
     def attend(self, qkv: Tensor, centroids: Tensor, graph: Neighbours) -> tuple[Tensor, Tensor]:
         """Computes Σ a v and Σ a (c_u − c_t), for each token and head."""
         query, key, value = qkv.unbind(1)
-        offsets = (centroids[graph.index] - centroids[:, None]) * graph.mask[:, :, None]
+        offsets = (graph.gather(centroids) - centroids[:, None]) * graph.mask[:, :, None]
         offsets = (offsets / self.unit).to(qkv.dtype)
-        decay = self.log_decay.exp()[:, [0, 0, 1]].to(qkv.dtype)
-        logits = torch.einsum("thc,tuhc->tuh", query, key[graph.index]) / HEAD_CHANNELS**0.5
-        logits = logits - offsets.square() @ decay.T
+        alpha, beta = self.log_decay.exp().to(qkv.dtype).unbind(1)
+        logits = torch.einsum("thc,tuhc->tuh", query, graph.gather(key)) / HEAD_CHANNELS**0.5
+        logits = logits - offsets.square() @ torch.stack([alpha, alpha, beta])
         weights = logits.masked_fill(~graph.mask[:, :, None], -torch.inf).softmax(1)
-        return torch.einsum("tuh,tuhc->thc", weights, value[graph.index]), weights.mT @ offsets
+        return torch.einsum("tuh,tuhc->thc", weights, graph.gather(value)), weights.mT @ offsets
 
     def read(
         self,

@@ -39,7 +39,7 @@ def fused_light_edge_messages(conv: Any, source: Points, target: Points, graph: 
         messages = conv.message(edges.x_i(), edges.x_j(), edges.pos_i(), edges.pos_j())
         return edges.aggregate(conv, messages)
     with without_autocast(pos.device):
-        gather_max = kernels.select(None, pos).scenes.gather_max
+        gather_max = kernels.select(None, pos).gather_max
         term = pos, query, _offset_weight(conv)
         out = gather_max(at_least_float32(source.x), graph.index, graph.mask, term) - target.x
     # Within one point set, every point is its own neighbour.

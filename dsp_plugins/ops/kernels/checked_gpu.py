@@ -4,6 +4,7 @@ A kernel that does not compile, or that disagrees with the ``torch`` back end, i
 back end for the rest of the process.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..execution import captures_cuda_graph, constant
+from ..execution import captures_cuda_graph, constant, is_compiling
 from . import portable
 from . import portable_scenes as scenes
 from .portable import first_in_ball, linear_segment_max, mix_rows, segment_max, weighted_gather
@@ -25,6 +26,7 @@ from .registration import (
 
 __all__ = [
     "first_in_ball",
+    "gather_max",
     "linear_segment_max",
     "mix_rows",
     "sample",
@@ -58,30 +60,45 @@ def checked_search(
     def trial() -> tuple:
         points = _trial_points(pos, 2 * trial_k + 200)
         some = points[-40:]
-        return points, (len(points) - 20, 20), some, (33, 7), trial_k, 1.5 * pos.size(1)
+        reach = 1.5 * pos.size(1) if radius < math.inf else radius
+        return points, (len(points) - 20, 20), some, (33, 7), trial_k, reach
 
-    variant = pos.device, pos.dtype, pos.size(1), trial_k
+    variant = pos.device, pos.dtype, pos.size(1), trial_k, radius < math.inf
     return _run("search", variant, trial, pos, sizes, query, query_sizes, k, radius)
 
 
-@operator(f"({SAMPLE_ARGUMENTS}, Tensor starts) -> Tensor", sample_output, any_device=True)
+@operator(f"({SAMPLE_ARGUMENTS}, Tensor? starts) -> Tensor", sample_output, any_device=True)
 def checked_sample_from(
-    pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor
+    pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor | None
 ) -> Tensor:
     size = min(1 << (max((1, *sizes)) - 1).bit_length(), _LARGEST_TRIAL_CLOUD)
 
     def trial() -> tuple:
-        first = constant([size - 1, 0], pos.device)
+        first = None if starts is None else constant([size - 1, 0], pos.device)
         return _trial_points(pos, size + 1), (size, 1), (min(size, 8), 1), first
 
-    return _run("sample_from", (pos.device, pos.dtype, size), trial, pos, sizes, counts, starts)
+    variant = pos.device, pos.dtype, size, starts is None
+    return _run("sample_from", variant, trial, pos, sizes, counts, starts)
 
 
 search, sample_from = checked_search, checked_sample_from
 
 
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
-    return sample_from(pos, sizes, counts, portable.farthest_from_centroid(pos, sizes))
+    return sample_from(pos, sizes, counts, None)
+
+
+def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) -> Tensor:
+    if is_compiling() or x.is_meta:
+        return portable.gather_max(x, index, mask, offset_term)
+
+    def trial() -> tuple:
+        values, rows = _trial_points(x, 40), _trial_points(index, 40)
+        term = offset_term and (*[_trial_points(offset_term[0], 40)] * 2, values[:3])
+        return values, rows, rows > 1, term
+
+    variant = x.device, x.dtype, x.size(1), offset_term is None
+    return _run("gather_max", variant, trial, x, index, mask, offset_term)
 
 
 def _run(name: str, variant: Hashable, trial: Callable[[], tuple], *arguments: Any) -> Any:

@@ -11,6 +11,7 @@ from . import portable_scenes as scenes
 from .portable import (
     farthest_from_centroid,
     first_in_ball,
+    gather_max,
     linear_segment_max,
     mix_rows,
     sample_from,
@@ -21,6 +22,7 @@ from .portable import (
 
 __all__ = [
     "first_in_ball",
+    "gather_max",
     "linear_segment_max",
     "mix_rows",
     "sample",

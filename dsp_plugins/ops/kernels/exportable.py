@@ -10,6 +10,7 @@ from . import portable_scenes as scenes
 from .cpu import sample  # One operator, which the exporter turns into one loop.
 from .portable import (
     first_in_ball,
+    gather_max,
     linear_segment_max,
     sample_from,
     segment_max,
@@ -19,6 +20,7 @@ from .portable import (
 
 __all__ = [
     "first_in_ball",
+    "gather_max",
     "linear_segment_max",
     "mix_rows",
     "sample",

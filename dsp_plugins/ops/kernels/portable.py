@@ -1,6 +1,7 @@
 """The ``torch`` back end: plain tensor operations, for any device."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from ..execution import constant, worth_padding
 from ..layout import Layout, dense_runs
 from ..precision import at_least_float32, widest_float
 from . import portable_scenes as scenes  # noqa: F401 (part of every back end)
+from .portable_scenes import gather_rows
 from .tiles import in_tiles
 
 Metric = Callable[[Tensor, Tensor], Tensor]
@@ -81,13 +83,16 @@ def _search(
 
 def sample(pos: Tensor, sizes: Sequence[int], counts: Sequence[int]) -> Tensor:
     """Picks ``counts`` distinct rows by farthest point sampling, cloud after cloud."""
-    return sample_from(pos, sizes, counts, farthest_from_centroid(pos, sizes))
+    return sample_from(pos, sizes, counts, None)
 
 
-def sample_from(pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor) -> Tensor:
-    """Does the same from ``starts``, the index of the first sample within each cloud."""
+def sample_from(
+    pos: Tensor, sizes: Sequence[int], counts: Sequence[int], starts: Tensor | None
+) -> Tensor:
+    """Does the same from ``starts``, the index of the first sample within each cloud, if given."""
     if not len(pos):
         return torch.zeros(0, dtype=torch.long, device=pos.device)
+    starts = farthest_from_centroid(pos, sizes) if starts is None else starts
     if 0 in sizes:
         starts = starts[constant([cloud for cloud, size in enumerate(sizes) if size], pos.device)]
     layout = Layout(tuple(size for size in sizes if size), pos.device)
@@ -115,8 +120,7 @@ def farthest_from_centroid(pos: Tensor, sizes: Sequence[int]) -> Tensor:
 
 
 def weighted_gather(x: Tensor, index: Tensor, weight: Tensor) -> Tensor:
-    gathered = x.index_select(0, index.flatten()).unflatten(0, index.shape)
-    return weight.to(x.dtype).transpose(1, 2) @ gathered
+    return weight.to(x.dtype).transpose(1, 2) @ gather_rows(x, index)
 
 
 def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -> Tensor:
@@ -130,6 +134,16 @@ def mix_rows(tables: Sequence[Tensor], rows: Sequence[Tensor], weight: Tensor) -
         total = term if total is None else total + term
     assert total is not None
     return total
+
+
+def gather_max(x: Tensor, index: Tensor, mask: Tensor, offset_term: Any = None) -> Tensor:
+    """``offset_term`` is (pos, query, weight), which adds (pos_j − query_i) @ weight to row j."""
+    rows = gather_rows(x, index)
+    if offset_term is not None:
+        pos, query, weight = offset_term
+        rows = rows + (gather_rows(pos, index) - query[:, None]).to(weight.dtype) @ weight
+    peak = rows.masked_fill(~mask[:, :, None], -torch.inf).max(1).values
+    return peak.where(mask.any(1, keepdim=True), 0)
 
 
 def segment_max(x: Tensor, ptr: Tensor, common_size: int | None) -> Tensor:

@@ -14,6 +14,7 @@ from mmengine.registry import METRICS
 from torch import Tensor
 
 from ...data import Preprocessing, Sample, Scene
+from ...errors import check_choice
 from ...inference.comparison import confusion_matrix, iou_by_class, percent
 from ...plots.tables import format_table
 
@@ -65,6 +66,27 @@ class SceneIoU(BaseMetric):
             "mAcc": float(np.nanmean(accuracy)),
             "accuracy": float(percent(confusion.trace(), count.sum())),
         }
+
+
+@METRICS.register_module()
+class MeanIoUOfScenes(SceneIoU):
+    """Each scene's own mIoU over the classes that it has, averaged so that all count alike.
+
+    Args:
+        classes: The names of the classes to average over. By default, all are.
+    """
+
+    def __init__(self, classes: Sequence[str] | None = None) -> None:
+        super().__init__()
+        self.classes = classes
+
+    def compute_metrics(self, results: list[np.ndarray]) -> dict[str, float]:
+        names = self.dataset_meta["classes"]
+        for name in self.classes or ():
+            check_choice("Each of classes", name, names)
+        wanted = np.isin(names, self.classes or names)
+        scored = [iou_by_class(matrix)[wanted & matrix.any(1)] for matrix in results]
+        return {"mean_of_scenes": float(np.mean([iou.mean() for iou in scored if len(iou)]))}
 
 
 @METRICS.register_module()

@@ -2,14 +2,12 @@
 
 from .cells import cell_mean, cell_quantile, cell_to_points
 from .grid import group_by_cell
-from .maximum import gather_max
 from .shapes import shape_measures
 
 __all__ = [
     "cell_mean",
     "cell_quantile",
     "cell_to_points",
-    "gather_max",
     "group_by_cell",
     "shape_measures",
 ]
