@@ -92,7 +92,7 @@ class _Counter(TorchDispatchMode):
         if name.startswith("checked_"):  # Count what the operator does once its trial is passed.
             with self:
                 return getattr(gpu, name.removeprefix("checked_"))(*args)
-        if name == "_to_copy" and args[0].is_cpu:
+        if name in ("_to_copy", "to") and args[0].is_cpu:
             self.costs.copies += 1
             self.costs.blocking_copies += not kwargs.get("non_blocking")
         self.costs.launches += not operator.is_view and "empty" not in name and "view" not in name

@@ -7,8 +7,10 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_MOST_GROWTH = 1.6
 
 
 def reuse_freed_memory(below: int | None = None) -> None:
@@ -46,28 +48,32 @@ class HeapTrimmer:
     Where steps differ in size, the memory that glibc keeps becomes fragmented. The first step
     after a trim shows how much a step needs, and the heap is trimmed again once the process is
     far larger than that.
-
-    Args:
-        growth: How many times as large as it needs to be the process may become.
-        needed: The bytes that a step is taken to need at least.
     """
 
-    def __init__(self, growth: float = 1.6, needed: float = 0) -> None:
-        self._glibc = _glibc()
-        self._growth = growth
-        self._needed = needed
+    def __init__(self) -> None:
+        self._needed = 0
         self._just_trimmed = True
 
     def __call__(self, *_: object, **__: object) -> None:
-        import psutil
-
-        resident = psutil.Process().memory_info().rss
         if self._just_trimmed:
-            self._needed = max(self._needed, resident)
-        self._just_trimmed = resident > self._growth * self._needed
-        if self._glibc and self._just_trimmed:
-            self._glibc.malloc_trim(0)
+            self._needed = max(self._needed, _resident_bytes())
+        self._just_trimmed = trim_heap(above=_MOST_GROWTH * self._needed)
 
 
+def trim_heap(above: float) -> bool:
+    """Returns freed memory to the system if the process holds more bytes, and says if it does."""
+    is_large = _resident_bytes() > above
+    if is_large and (glibc := _glibc()):
+        glibc.malloc_trim(0)
+    return is_large
+
+
+def _resident_bytes() -> int:
+    import psutil
+
+    return psutil.Process().memory_info().rss
+
+
+@cache
 def _glibc() -> ctypes.CDLL | None:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

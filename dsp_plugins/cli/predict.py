@@ -123,15 +123,13 @@ def _label(
 ) -> "np.ndarray":
     from ..data.io import labelled_name, make_way
     from ..inference.labelled_files import output_suffix
-    from .predict_folder import after_each_part, progress_bar, trimmer_for_scans
+    from .predict_folder import after_each_part, progress_bar
 
     output = args.output or labelled_name(args.input).with_suffix(output_suffix(stream))
     with claim_output(output):
         check_outputs([output], [args.input, find_checkpoint(args.checkpoint)], args.force)
         with progress_bar(total=1) as bar:
-            labels = labeller.label(
-                stream, output, advance=after_each_part(bar, 1, trimmer_for_scans())
-            )
+            labels = labeller.label(stream, output, advance=after_each_part(bar, 1))
     _print_counts(labeller, labels)
     added = ["label", "confidence", *filter(None, [labeller.field_for_codes])]
     print(f"Wrote {output}, with {', '.join(added[:-1])} and {added[-1]}.")

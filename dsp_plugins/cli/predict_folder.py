@@ -16,9 +16,11 @@ from ..data.io import point_files
 from ..errors import InputError
 from ..inference.labelled_files import Advance, FileLabeller
 from ..inference.labelled_folders import FolderJob
-from .allocator import HeapTrimmer
+from .allocator import trim_heap
 
 _LONGEST_WAIT = timedelta(days=30)  # For the process that has the most work.
+# The pieces of a scan differ in size, so that the freed memory which glibc keeps would pile up.
+_MOST_KEPT_BYTES = 1.7e9
 
 
 def label_folder(labeller: FileLabeller, args: argparse.Namespace) -> None:
@@ -29,14 +31,14 @@ def label_folder(labeller: FileLabeller, args: argparse.Namespace) -> None:
     with _process_group() as (rank, world_size, total_over_processes):
         own = job.share(rank, world_size)
         pending = [path for path in own if not job.is_finished(path)]
-        failed, done, trim = 0, 0, trimmer_for_scans()
+        failed, done = 0, 0
         # The size of a file is the best measure of its work that costs no reading.
         with progress_bar(sum(path.stat().st_size for path in pending), hidden=rank > 0) as bar:
             for number, path in enumerate(pending, 1):
                 size = path.stat().st_size
                 bar.set_description(f"File {number} of {len(pending)}", refresh=False)
                 try:
-                    job.label(path, after_each_part(bar, size, trim))
+                    job.label(path, after_each_part(bar, size))
                 except (InputError, OSError) as error:
                     failed += 1
                     tqdm.write(f"error: {error}", sys.stderr)
@@ -74,17 +76,12 @@ def device_of_process() -> str | None:
     return None
 
 
-def trimmer_for_scans() -> HeapTrimmer:
-    """Pieces of a scan differ in size, so that without trimming the heap would keep growing."""
-    return HeapTrimmer(growth=1.2, needed=1.6e9)
-
-
-def after_each_part(bar: tqdm, size: float, trim: HeapTrimmer) -> Advance:
+def after_each_part(bar: tqdm, size: float) -> Advance:
     """Moves the bar by each further share of a file of that size, and keeps the heap small."""
 
     def advance(share: float) -> None:
         bar.update(share * size)
-        trim()
+        trim_heap(above=_MOST_KEPT_BYTES)
 
     return advance
 

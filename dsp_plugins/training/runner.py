@@ -20,6 +20,7 @@ from ..checkpoint import RECORD_KEY
 from ..errors import InputError
 from ..files import atomic_write, blaming, claim_output
 from . import loading
+from .datasets import own_datasets
 from .hooks.checkpoints import WEIGHTS_NAME, RecordHook, SafeCheckpointHook
 from .hooks.checks import FiniteScoresHook, MatchingDataHook, TrainLossHook
 from .hooks.console import ANNOUNCE, ConsoleHook, quieten
@@ -104,6 +105,11 @@ class DSPRunner(Runner):
         loader = Runner.build_dataloader(dataloader, *args, **kwargs)
         if loader.drop_last and not len(loader):  # Less than one batch of data: keep what there is.
             loader.batch_sampler.drop_last = False
+        # mmengine gives a worker the same seed in every epoch, and so the same crops. torch's own
+        # seeds follow the main process, which is seeded by the epoch.
+        is_own = isinstance(dataloader, dict) and own_datasets(loader.dataset)
+        if is_own and "worker_init_fn" not in dataloader:
+            loader.worker_init_fn = None
         return loader
 
     def build_train_loop(self, loop: Any) -> BaseLoop:

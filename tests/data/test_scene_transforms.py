@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from dsp_plugins.data import Sample, transforms
+from dsp_plugins.data.coordinates import turn_upright
 from tests.data.scans import box_room
 
 
@@ -42,3 +43,29 @@ def test_mirrored_noise_is_the_reflection_of_real_points():
         noise = transforms.AddLowNoise(probability=1, mirrored=1)(sample).pos[1000:]
         noise[:, 2] = 2 * sample.pos[:, 2].min() - noise[:, 2]
         assert (noise[:, None] - sample.pos).abs().amax(2).amin(1).max() < 1e-6
+
+
+def test_an_escarpment_joins_two_levels_and_moves_nothing_sideways():
+    pos = torch.rand(4000, 3) * torch.tensor([400, 400, 0])
+    for _ in range(5):
+        lifted = transforms.AddEscarpment(max_height=5, probability=1)(Sample.of(pos)).pos
+        z = lifted[:, 2]
+        assert torch.equal(lifted[:, :2], pos[:, :2])
+        assert 1 <= z.max() <= 5
+        assert ((z == 0) | (z == z.max())).float().mean() > 0.9
+
+
+def test_jittered_colours_stay_in_range_and_keep_their_order():
+    x = torch.cat([torch.linspace(0, 1, 50)[:, None].expand(-1, 3), torch.rand(50, 1)], 1)
+    sample = Sample(torch.rand(50, 3), x, torch.tensor(0), ("color", "intensity"))
+    for _ in range(5):
+        jittered = transforms.JitterColor()(sample).x
+        assert not torch.equal(jittered, x)
+        assert torch.equal(jittered[:, 3], x[:, 3])
+        assert torch.equal(jittered, jittered.clamp(0, 1))
+        assert (jittered[:, :3].diff(dim=0) >= 0).all()
+
+
+def test_tipping_over_is_what_up_y_undoes(room):
+    tipped = transforms.TipOverPoints(probability=1)(room).pos
+    assert torch.equal(torch.from_numpy(turn_upright(tipped.numpy(), "y")), room.pos)

@@ -6,7 +6,7 @@ import warnings
 import pytest
 import torch
 
-from dsp_plugins.ops import farthest_point_sample, kernels, knn
+from dsp_plugins.ops import farthest_point_sample, gather_max, kernels, knn
 from dsp_plugins.ops.kernels import checked_gpu
 
 pytestmark = pytest.mark.current_torch
@@ -99,6 +99,17 @@ def test_torch_compile_needs_no_graph_break(name):
         torch.rand(50, 3),
     )
     assert torch.equal(compiled(pos), OPERATORS[name](pos, backend="torch"))
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_the_maximum_over_neighbours_is_checked_too(is_sound, gpu, monkeypatch):
+    sound, x = gpu.gather_max, torch.randn(50, 5)
+    found = knn(torch.rand(50, 3), 4, backend="torch")
+    monkeypatch.setattr(gpu, "gather_max", lambda *args: sound(*args) + (not is_sound))
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        assert torch.equal(gather_max(x, found), x[found.index].amax(1))
+    assert any("kernel for gather_max" in str(each.message) for each in said) != is_sound
 
 
 @pytest.mark.parametrize("ragged", [False, True], ids=["dense", "ragged"])

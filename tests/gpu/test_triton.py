@@ -7,7 +7,9 @@ import sys
 import pytest
 import torch
 
-from dsp_plugins.ops import farthest_point_sample
+from dsp_plugins.nn import LightEdgeConv
+from dsp_plugins.ops import ball_query, farthest_point_sample, kernels
+from tests.helpers import assert_same_function, clouds, scrambled
 
 pytestmark = pytest.mark.current_torch
 
@@ -47,3 +49,22 @@ def test_sampling_a_cloud_too_large_for_registers(monkeypatch):
     pos, sizes = (3 * torch.randn(330, 3)).round(), [300, 30]
     picked = [farthest_point_sample(pos, 40, sizes=sizes, backend=b) for b in ("triton", "torch")]
     assert torch.equal(*picked)
+
+
+def test_a_search_of_sorted_points_skips_only_blocks_that_are_out_of_reach():
+    pos = (torch.rand(900, 3) * torch.tensor([60, 3, 3])).round()
+    pos = pos[pos[:, 0].argsort()]
+    ours, plain = (ball_query(pos, 2, 6, backend=name) for name in ("triton", "torch"))
+    torch.testing.assert_close((ours.index, ours.mask), (plain.index, plain.mask))
+
+
+def test_the_maximum_with_offsets_has_the_values_and_gradients_of_the_plain_one(monkeypatch):
+    def on(backend):
+        def run(conv, *points):
+            monkeypatch.setattr(kernels, "default_for", lambda like: backend)
+            return conv(*points)
+
+        return run
+
+    conv = scrambled(LightEdgeConv(8, 37, k=5, radius=0.6), training=True)
+    assert_same_function(conv, on("triton"), on("torch"), *clouds([30, 1, 20], 8))

@@ -46,3 +46,12 @@ def test_takes_a_step(tmp_path, name):
             for network in (runner.model, PAPER_NETWORKS[name]())
         )
         assert next(described) == next(described)
+
+
+def test_loader_workers_draw_new_crops_in_each_epoch(tmp_path):
+    small = write_dataset_for({"type": "SceneCrops", "label_field": "label"}, tmp_path)
+    options = {f"train_dataloader.dataset.{key}": value for key, value in small.items()}
+    options |= {"train_dataloader.num_workers": 1, "minutes": None}
+    loader = runner_for(tmp_path / "run", options, CONFIGS["my-rooms"], base={}).train_dataloader
+    first, second = (next(iter(loader))[0].pos for _ in range(2))
+    assert not torch.equal(first, second)

@@ -40,6 +40,14 @@ def test_scene_iou_leaves_out_an_absent_class_but_not_one_that_is_only_predicted
     assert "| only predicted | 0 | 0.0 | - | | absent | 0 | - | - |" in table
 
 
+def test_the_mean_of_scenes_counts_each_scene_alike_and_only_the_classes_that_it_has():
+    metric = metrics.MeanIoUOfScenes(classes=["a", "b"])
+    metric.dataset_meta = {"classes": ["a", "b", "other"]}
+    truths = [labelled([0, 0, 1, 1, 2]), labelled([0, 0]), labelled([2])]
+    metric.process(truths, [torch.eye(3)[row] for row in ([0, 0, 1, 1, 1], [0, 1], [0])])
+    assert metric.evaluate(3) == pytest.approx({"mean_of_scenes": (250 / 3 + 50) / 2})
+
+
 def test_both_part_protocols(monkeypatch):
     preprocessing = asdict(Preprocessing(4, categories=(("cup", 2), ("car", 3))))
     truths = [labelled([2, 2, 3, 3], 1), labelled([0, 1], 0), labelled([0, 1], 0)]
