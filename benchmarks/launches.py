@@ -72,7 +72,8 @@ def count(step: Step) -> Costs:
     on_any_grid = defaultdict(lambda: launch)
     with (
         patch.object(kernels, "default_for", lambda like: "triton"),
-        patch.multiple(gpu, search_kernel=on_any_grid, sample_kernel=on_any_grid),
+        patch.object(gpu.neighbours, "search_kernel", on_any_grid),
+        patch.object(gpu.sampling, "sample_kernel", on_any_grid),
         patch.object(torch, "tensor", tensor),
         torch.autograd.graph.saved_tensors_hooks(save, lambda x: x),
         _Counter(costs),

@@ -117,9 +117,8 @@ def test_a_pair_shares_its_initial_host_and_its_batches(tmp_path, monkeypatch):
     [(None, "needs `ablation`"), ({"a": 1}, "needs `ablation`"), ({"a": {"k": 1}}, "changes k")],
 )
 def test_custom_rows_that_would_change_nothing_are_refused(tmp_path, rows, message):
-    (config := tmp_path / "study.py").write_text(
-        f"_base_ = {str(SHAPES_CONFIG)!r}\nablation = {rows}"
-    )
+    config = tmp_path / "study.py"
+    config.write_text(f"_base_ = {str(SHAPES_CONFIG)!r}\nablation = {rows}")
     with pytest.raises(SystemExit, match=message):
         main(["ablate", "custom", str(config), f"--work-dir={tmp_path}"])
 

@@ -1,4 +1,4 @@
-"""The ``triton`` back end's maximum over neighbours, which stores nothing for an edge."""
+"""The maximum over neighbours, which stores nothing for an edge."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..execution import on_device_of
+from ...execution import on_device_of
 
 _VALUES_AT_ONCE = 512
 
