@@ -1,4 +1,4 @@
-"""The maximum over each query's neighbours. On a CPU no row of features is held for an edge."""
+"""The maximum over each query's neighbours. Its kernels hold no row of features for an edge."""
 
 from torch import Tensor
 

@@ -13,5 +13,5 @@ model = dict(
 rooms = dict(dataset=dict(data_root="data/indoor"))
 train_dataloader = val_dataloader = test_dataloader = rooms
 test_evaluator = [dict(type="SceneIoU"), dict(type="Fragmentation")]
-train_cfg = dict(val_interval=20)
+train_cfg = dict(val_interval=4)
 minutes = 50

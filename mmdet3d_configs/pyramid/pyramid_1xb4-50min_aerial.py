@@ -40,5 +40,5 @@ val_evaluator = test_evaluator = [
     dict(type="MeanIoUOfScenes", classes=["ground", "vegetation", "building"]),
     dict(type="SceneIoU"),
 ]
-train_cfg = dict(val_interval=20)
+train_cfg = dict(val_interval=4)
 minutes = 50
