@@ -17,7 +17,9 @@ load_from = None  # A checkpoint to fine-tune. Its classes may differ.
 in_channels = 3 + sum(4 if name in ("color", "normal") else 2 for name in features)
 model = dict(
     type="PointSegmentor",
-    backbone=dict(type="DualScalePyramid", in_channels=in_channels, cell_size=cell_size),
+    backbone=dict(
+        type="DualScalePyramid", in_channels=in_channels, cell_size=cell_size, smoothing_k=5
+    ),
     decode_head=dict(
         type="PointSegmentationHead",
         in_channels=(in_channels, 32),

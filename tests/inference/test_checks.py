@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 from dsp_plugins import load_predictor
 from dsp_plugins.checkpoint import Checkpoint
+from dsp_plugins.data.scenes.checks import check_scan
 from dsp_plugins.data.scenes.profile import ScanProfile, ScanRange
 from dsp_plugins.errors import InputError
 from dsp_plugins.inference.predictor import Predictor
@@ -53,6 +54,15 @@ def test_y_up_is_named_and_can_be_given(shipped, size):
         shipped(with_y_up(xyz), color)
     turned = shipped(with_y_up(xyz), color, up="y", overlap=False)
     assert_array_equal(turned.labels, shipped(xyz, color, overlap=False).labels)
+
+
+def test_long_corridors_and_open_rooms_in_training_do_not_make_a_landscape():
+    trained, room = Checkpoint.load("dspoint-indoor").preprocessing, with_y_up(box_room())
+    least, greatest = trained.scan_range
+    assert (greatest.width > 30, least.covered) == (True, 0)
+    with pytest.raises(InputError, match="--up y"):
+        check_scan(room, trained, confidence={"y": 0.9, "z": 0.8}.get)
+    check_scan(room, trained, confidence={"y": 0.89, "z": 0.9}.get)
 
 
 def test_a_landscape_on_its_side_is_refused(checkpoints):

@@ -137,3 +137,13 @@ def test_export_is_refused(monkeypatch):
     monkeypatch.setattr(torch.onnx, "is_in_onnx_export", lambda: True)
     with pytest.raises(InputError, match="cannot be exported to ONNX"):
         small()(*clouds([9], 2, torch.float32))
+
+
+def test_smoothing_averages_the_nearest_cells_and_only_in_evaluation():
+    pos = grid_subsample(torch.rand(300, 3), DualScalePyramid().finest_cell).pos
+    plain, smooth = DualScalePyramid(), DualScalePyramid(smoothing_k=3)
+    smooth.load_state_dict(plain.state_dict())
+    torch.testing.assert_close(smooth(None, pos)[-1].x, plain(None, pos)[-1].x)
+    nearest = torch.cdist(pos.double(), pos.double()).topk(3, largest=False).indices
+    expected = plain.eval()(None, pos)[-1].x[nearest].mean(1)
+    torch.testing.assert_close(smooth.eval()(None, pos)[-1].x, expected)

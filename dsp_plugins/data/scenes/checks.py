@@ -153,12 +153,16 @@ def _lies_on_its_side(
     scan, turned = surfaces.profile(assumed), surfaces.profile(other)
     if not _fits(turned, preprocessing):
         return False
-    if is_landscape(trained):  # It is thin along its up axis, and its ground faces that way.
+    # A landscape is thin along its up axis, and its ground faces that way.
+    if is_landscape(trained) and not trained.is_indoors:
         return turned.height < scan.height and turned.level > 3 * scan.level
     if not _fits(scan, preprocessing) and turned.height > trained.least.height / 2:
         return True
     # The clearer the geometry is, the less the network has to agree.
-    return confidence is not None and confidence(other) - confidence(assumed) > 0.05 - lead / 10
+    least_gain = 0.05 - lead / 10
+    if preprocessing.cell_size:  # A network that sees the whole room is not overruled.
+        least_gain = max(0, least_gain)
+    return confidence is not None and confidence(other) - confidence(assumed) > least_gain
 
 
 def _has_new_storeys(

@@ -14,7 +14,7 @@ from ...ops.grid import GridCells, occupied_cells
 from ...ops.shape_formulas import NUM_SHAPE_MEASURES
 from ..component import Backbone, Level, one_each
 from ..config import records_config
-from .pyramid_layers import PyramidStage, PyramidUpsample
+from .pyramid_layers import PyramidStage, PyramidUpsample, mean_of_nearest
 
 # A neighbourhood ends at this many cells of its own level, or of the coarsest one if that is less.
 _RADIUS_IN_OWN_CELLS = 8
@@ -49,6 +49,8 @@ class DualScalePyramid(Backbone):
         token_scale: The cell of its tokens, as a multiple of ``cell_size`` (default: 12).
         num_tokens: The largest number of tokens that a token attends to (default: 64).
         heads: The number of its attention heads (default: 4).
+        smoothing_k: In evaluation, a cell's output is the mean over this many of the nearest cells,
+            itself included, and at most ``finest_k``. With 5, rooms have few specks (default: 1).
 
     Attributes:
         finest_cell: The size of the finest cells along x, y and z.
@@ -81,13 +83,15 @@ class DualScalePyramid(Backbone):
         token_scale: float = 12,
         num_tokens: int = 64,
         heads: int = 4,
+        smoothing_k: int = 1,
     ) -> None:
         super().__init__(in_channels)
         check_widths(channels=channels)
         if depths is None:
             depths = [2 if 0 < level < len(channels) - 1 else 1 for level in range(len(channels))]
         check_widths(depths=depths)
-        check_counts(k=k, finest_k=finest_k)
+        check_counts(k=k, finest_k=finest_k, smoothing_k=smoothing_k)
+        self.smoothing_k = smoothing_k
         check_finite(cell_size=cell_size, vertical_ratio=vertical_ratio, token_scale=token_scale)
         _check_increasing(scales=scales, height_scales=height_scales)
         levels = one_each(scales=scales, channels=channels, depths=depths)
@@ -134,7 +138,7 @@ class DualScalePyramid(Backbone):
         geometry, x = points.geometry, points.x
         dtype = next(self.parameters()).dtype  # Positions may be more precise than the weights.
         grids: list[GridCells] = []
-        skips = []
+        graphs, skips = [], []
         for stage, cell, (k, radius) in zip(
             self.stages, self.cells, self.neighbourhoods, strict=True
         ):
@@ -146,9 +150,12 @@ class DualScalePyramid(Backbone):
                 inputs.append(heights_above_lowest(geometry, shapes, self.plan_sizes, cell[2]))
             x = stage([part.to(dtype) for part in inputs], geometry)
             grids.append(cells)
+            graphs.append(geometry.neighbours(k, radius))
             skips.append(x)
         for level in reversed(range(len(self.decoder))):
             x = self.decoder[level](x, skips[level], grids[level + 1])
+        if self.smoothing_k > 1 and not self.training:
+            x = mean_of_nearest(x, graphs[0], self.smoothing_k)
         return [points.with_features(grids[0].to_points(x))]
 
 

@@ -9,9 +9,10 @@ from ...nn import LinearNormReLU
 from ...nn.dense.linear import Linear
 from ...nn.dense.norm import BatchNorm, norm_relu
 from ...nn.layer import Layer
-from ...ops import Geometry, GridCells
+from ...ops import Geometry, GridCells, Neighbours
 from ...ops.fused.dispatch import can_fuse, can_fuse_inference
 from ...ops.fused.inference import fused_embedding, fused_residual_mlp, fused_upsample
+from ...ops.gather import weighted_gather
 
 
 class PyramidBlock(Layer):
@@ -62,3 +63,9 @@ class PyramidUpsample(Layer):
         if can_fuse(self.lin) and can_fuse_inference(self.norm, coarse, skip):
             return fused_upsample(self, coarse, skip, cells)
         return norm_relu(self.norm, skip + cells.to_points(self.lin(coarse)))
+
+
+def mean_of_nearest(x: Tensor, graph: Neighbours, count: int) -> Tensor:
+    """Averages the rows of each point's first ``count`` neighbours, of which it is one itself."""
+    is_real = graph.mask[:, :count, None].to(x.dtype)
+    return weighted_gather(x, graph.index[:, :count], is_real / is_real.sum(1, keepdim=True))[:, 0]
