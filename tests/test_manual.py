@@ -19,6 +19,7 @@ from tests.data.layouts import (
     write_scan,
     write_scans,
 )
+from tests.data.scans import landscape, write_las
 from tests.helpers import ROOT
 from tests.manual import PAGES, needs_mmdet3d, snippets
 from tests.training.runs import as_flags
@@ -39,6 +40,7 @@ def _readers_folder(tmp_path, monkeypatch):
     write_scans(tmp_path / "data/my_tiles", "classification")
     xyz, _ = generate_room(np.random.default_rng(0), density=100)  # The shipped model checks it.
     write_scan(tmp_path / "scan.ply", np.column_stack([xyz, room(count=len(xyz))[:, 3:]]))
+    write_las(tmp_path / "tile.laz", landscape(side=30, roof=(10, 20))[0])
     (tmp_path / "chair.off").write_text(TETRAHEDRON)
     (tmp_path / "mmdet3d_configs").symlink_to(ROOT / "mmdet3d_configs")
 

@@ -85,8 +85,8 @@ def _orthogonalised(matrices: list[Tensor]) -> list[Tensor]:
     for number, matrix in enumerate(wide):
         # Padding with zeros changes nothing, and on a GPU it costs less than a further batch.
         shape = [-(-size // 256) * 256 for size in matrix.shape] if matrix.is_cuda else matrix.shape
-        batches[(matrix.device, *shape)].append(number)
-    for (_, rows, columns), numbers in batches.items():
+        batches[matrix.device, tuple(shape)].append(number)
+    for (_, (rows, columns)), numbers in batches.items():
         padded = [
             F.pad(wide[n], (0, columns - wide[n].size(1), 0, rows - wide[n].size(0)))
             for n in numbers

@@ -16,6 +16,6 @@ def find_checkpoint(name: str | Path) -> Path:
         return path
     if str(name) not in shipped:
         raise InputError(
-            f"{name}: there is no such file. The shipped models are {' and '.join(shipped)}."
+            f"{name}: there is no such file. The shipped models are {', '.join(shipped)}."
         )
     return shipped[str(name)]

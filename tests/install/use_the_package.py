@@ -32,7 +32,7 @@ assert "Protocol" in dsp("weights dspoint-modelnet40")
 xyz, truth = generate_room(rng, density=1000)
 grey = dict.fromkeys(("red", "green", "blue"), np.full(len(xyz), 128, np.uint8))
 write_points(Path("room.ply"), dict(zip("xyz", xyz.T, strict=True)) | grey)
-dsp("predict dspoint-s3dis-small room.ply --picture")
+dsp("predict dspoint-indoor room.ply --picture")
 floor = read_points("room_labelled.ply").fields["label"][truth == ROOM_CLASSES.index("floor")]
 assert np.mean(floor == 1) > 0.9
 assert Path("room_labelled.png").is_file()
