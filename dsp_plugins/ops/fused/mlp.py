@@ -1,7 +1,6 @@
 """Stacks of linear map, batch norm and ReLU, with the norms folded into the weights."""
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any, Protocol
 
 import torch
@@ -98,9 +97,14 @@ def fused_mlp_of_interpolated(
     while it still has few rows.
     """
     weight, bias = folded_weights(mlp.layers[0])
+    # Adjacent parts on the same points share one product. torch.compile cannot trace groupby.
+    groups: list[tuple[Geometry, list[Tensor]]] = []
+    for part in parts:
+        if not groups or groups[-1][0] is not part.geometry:
+            groups.append((part.geometry, []))
+        groups[-1][1].append(part.x)
     total, start = None, 0
-    for geometry, group in groupby(parts, lambda part: part.geometry):
-        features = [part.x for part in group]
+    for geometry, features in groups:
         x = torch.cat(features, 1) if len(features) > 1 else features[0]
         if x.size(1):
             term = linear(x, weight[:, start : start + x.size(1)], None if start else bias)
