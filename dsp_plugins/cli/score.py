@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, check_choice
 from ..files import atomic_write
 from .file_arguments import (
     add_checkpoint_argument,
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--field", help="score the codes in this field (default: the field label)")
     parser.add_argument("--truth-field", help="default: the field that the model was trained on")
+    parser.add_argument("--classes", nargs="+", help="those that count in mIoU (default: all)")
     parser.add_argument("--json", type=Path, help="also write the scores to this file")
     parser.add_argument(
         "--pictures", type=Path, help="a folder for pictures of prediction and truth"
@@ -53,6 +54,9 @@ def run(args: argparse.Namespace) -> None:
         Comparison(checkpoint, args.field, args.truth_field, args.columns),
         checkpoint.class_names,
     )
+    for name in args.classes or ():
+        check_choice("Each of --classes", name, classes)
+    counted = np.isin(classes, args.classes or classes)
     confusions = {name: np.zeros((len(classes),) * 2, np.int64) for name in names}
     for name, (path, truth) in zip(tqdm(names, unit="file", delay=2), pairs, strict=True):
         drawn = []
@@ -62,12 +66,15 @@ def run(args: argparse.Namespace) -> None:
         if drawn:
             _draw(path, drawn, checkpoint, args.pictures / f"{name}.png")
     total = np.sum(list(confusions.values()), 0)
-    if not total.any():
+    if not total[counted].any():
         raise InputError(f"{args.labelled}: no point has both a true and a predicted label.")
 
-    report = _scores(total, classes) | {"classes": classes}
+    report = _scores(total, classes, counted) | {"classes": classes}
+    # Most files lack some class, and one wrong point would give that class an IoU of 0.
     report["files"] = {
-        name: _scores(counts, classes) for name, counts in confusions.items() if counts.any()
+        name: _scores(counts, classes, counted & counts.any(1))
+        for name, counts in confusions.items()
+        if counts[counted].any()
     }
     _print_report(report)
     if args.json:
@@ -79,7 +86,9 @@ def run(args: argparse.Namespace) -> None:
         draw_confusion(pictures[0], total, classes)
 
 
-def _scores(confusion: "np.ndarray", classes: Sequence[str]) -> dict[str, Any]:
+def _scores(
+    confusion: "np.ndarray", classes: Sequence[str], counted: "np.ndarray"
+) -> dict[str, Any]:
     import numpy as np
 
     from ..inference.comparison import iou_by_class
@@ -87,7 +96,7 @@ def _scores(confusion: "np.ndarray", classes: Sequence[str]) -> dict[str, Any]:
     iou = iou_by_class(confusion)
     return {
         "points": int(confusion.sum()),
-        "mIoU": float(np.nanmean(iou)),
+        "mIoU": float(np.nanmean(iou[counted])),
         "accuracy": float(100 * confusion.trace() / confusion.sum()),
         "IoU": {
             name: None if np.isnan(value) else value

@@ -205,3 +205,14 @@ def test_a_survey_is_drawn_and_other_points_are_no_truth(dsp, tiles, tmp_path):
         dsp(
             "score", tmp_path / "a_labelled.laz", write_las(tmp_path / "b.laz", XYZ[::-1], **FIELDS)
         )
+
+
+def test_a_files_miou_leaves_out_the_classes_that_it_lacks_or_that_are_not_asked_for(tmp_path):
+    (folder := tmp_path / "labelled").mkdir()
+    for name, codes, labels in (("a", [2, 2, 6, 1], [0, 0, 2, 2]), ("b", [2, 2], [0, 1])):
+        np.savez(folder / name, xyz=np.eye(len(codes), 3), classification=codes, label=labels)
+    wanted, output = ["ground", "vegetation", "building"], tmp_path / "scores.json"
+    main(["score", "dspoint-aerial", str(folder), f"--json={output}", "--classes", *wanted])
+    report = json.loads(output.read_text())
+    assert [scores["mIoU"] for scores in report["files"].values()] == [75, 50]
+    assert report["mIoU"] == pytest.approx((75 + 0 + 50) / 3)
