@@ -14,7 +14,7 @@ from ..data.scenes.point_store import Box, box_around, is_inside, widened
 from ..ops import grid_subsample
 from .tiling import Logits, Scored, probabilities
 
-CELLS_IN_A_PIECE = 700_000
+CELLS_IN_A_PIECE, CELLS_WITH_THE_MARGIN = 700_000, 1_000_000
 EVERYWHERE = np.array([[-np.inf, -np.inf], [np.inf, np.inf]])
 _WIDEST_PIECE = 8192  # In cells. In a wider piece, float32 would blur positions.
 _OFF_THE_BORDER = 0.000437  # Of a cell. Rounded coordinates often lie exactly on cell borders.
@@ -86,9 +86,7 @@ def score_cells(
     logits_of: Logits, cells: Cells, grid: Grid, device: torch.device, wanted: Box = EVERYWHERE
 ) -> Iterator[Scored]:
     """Yields the probabilities of the cells inside ``wanted``. The others serve as margin."""
-    core = cells.xyz if wanted is EVERYWHERE else cells.xyz[is_inside(cells.xyz, wanted)]
-    for box in split_into_boxes(core, None, CELLS_IN_A_PIECE, grid, wanted) if len(core) else ():
-        rows = np.flatnonzero(is_inside(cells.xyz, widened(box, grid.reach)))
+    for box, rows in _pieces(cells.xyz, grid, wanted, CELLS_IN_A_PIECE):
         xyz = cells.xyz.take(rows, 0)
         inner = np.flatnonzero(is_inside(xyz, box))
         origin = np.round(xyz[inner[len(inner) // 2]] / grid.period) * grid.period
@@ -96,3 +94,19 @@ def score_cells(
         x = torch.from_numpy(cells.x.take(rows, 0)).to(device)
         logits = logits_of(SampleBatch(pos, x, torch.empty(0), None, (len(pos),)))
         yield rows[inner], probabilities(logits if len(inner) == len(rows) else logits[inner])
+
+
+def _pieces(
+    xyz: np.ndarray, grid: Grid, wanted: Box, most: int
+) -> Iterator[tuple[Box, np.ndarray]]:
+    """Yields boxes that cover ``wanted``, each with the rows of its cells and of its margin."""
+    core = xyz if wanted is EVERYWHERE else xyz[is_inside(xyz, wanted)]
+    for box in split_into_boxes(core, None, most, grid, wanted) if len(core) else ():
+        rows = np.flatnonzero(is_inside(xyz, widened(box, grid.reach)))
+        # In a dense scan, or with a long reach, the margin can hold more cells than the piece.
+        if len(rows) > CELLS_WITH_THE_MARGIN:
+            own = core[is_inside(core, box)]
+            if np.ptp(own[:, :2], axis=0).max() > grid.reach:
+                yield from _pieces(xyz, grid, box, (len(own) + 1) // 2)
+                continue
+        yield box, rows
