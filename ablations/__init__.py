@@ -1,1 +1,1 @@
-"""The studies of docs/when-to-add-a-block.md: a config for each, and the hosts that they need."""
+"""Paired studies for ``dsp ablate custom``: a config for each, and the hosts that they need."""
