@@ -18,7 +18,7 @@ from dsp_plugins import load_predictor
 from dsp_plugins.data import Sample
 from dsp_plugins.data.io import point_files, read_points
 from dsp_plugins.data.labels import look_up_classes
-from dsp_plugins.inference.comparison import confusion_matrix, iou_by_class
+from dsp_plugins.inference.comparison import confusion_matrix, iou_of_true_classes
 from dsp_plugins.inference.predictor import Predictor
 from dsp_plugins.plots.tables import format_table
 from dsp_plugins.training.metrics import Fragmentation
@@ -89,7 +89,7 @@ def iou_of_present_classes(predictor: Predictor, scans: list[Scan]) -> np.ndarra
     for scan in scans:
         labels = torch.from_numpy(predictor(scan.xyz, scan.fields, unit="m").labels)
         confusion += confusion_matrix(torch.from_numpy(scan.truth), labels, count)
-    return np.where(confusion.any(1), iou_by_class(confusion), np.nan)
+    return iou_of_true_classes(confusion)
 
 
 def score_tiles(predictor: Predictor, folder: Path) -> None:

@@ -41,7 +41,13 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from ..checkpoint import Checkpoint
-    from ..inference.comparison import Comparison, confusion_matrix, pair_files
+    from ..inference.comparison import (
+        Comparison,
+        confusion_matrix,
+        iou_by_class,
+        iou_of_true_classes,
+        pair_files,
+    )
 
     pairs, checkpoint = pair_files(args.labelled, args.truth), Checkpoint.load(args.checkpoint)
     names = [
@@ -69,10 +75,9 @@ def run(args: argparse.Namespace) -> None:
     if not total[counted].any():
         raise InputError(f"{args.labelled}: no point has both a true and a predicted label.")
 
-    report = _scores(total, classes, counted) | {"classes": classes}
-    # Most files lack some class, and one wrong point would give that class an IoU of 0.
+    report = _scores(total, classes, iou_by_class(total)[counted]) | {"classes": classes}
     report["files"] = {
-        name: _scores(counts, classes, counted & counts.any(1))
+        name: _scores(counts, classes, iou_of_true_classes(counts)[counted])
         for name, counts in confusions.items()
         if counts[counted].any()
     }
@@ -87,7 +92,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _scores(
-    confusion: "np.ndarray", classes: Sequence[str], counted: "np.ndarray"
+    confusion: "np.ndarray", classes: Sequence[str], counted_iou: "np.ndarray"
 ) -> dict[str, Any]:
     import numpy as np
 
@@ -96,7 +101,7 @@ def _scores(
     iou = iou_by_class(confusion)
     return {
         "points": int(confusion.sum()),
-        "mIoU": float(np.nanmean(iou[counted])),
+        "mIoU": float(np.nanmean(counted_iou)),
         "accuracy": float(100 * confusion.trace() / confusion.sum()),
         "IoU": {
             name: None if np.isnan(value) else value

@@ -33,6 +33,14 @@ def iou_by_class(confusion: np.ndarray) -> np.ndarray:
     return percent(both, confusion.sum(0) + confusion.sum(1) - both)
 
 
+def iou_of_true_classes(confusion: np.ndarray) -> np.ndarray:
+    """Like :func:`iou_by_class`, with NaN for every class that the truth lacks.
+
+    Most single scans lack some class, and one wrong point would give that class an IoU of 0.
+    """
+    return np.where(confusion.any(1), iou_by_class(confusion), np.nan)
+
+
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where the whole is 0, so that ``nanmean`` leaves it out."""
     return 100 * part / np.where(whole > 0, whole, np.nan)

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ..coordinates import METRES_PER_UNIT
 from ..features import check_features
 from ..preprocessing import Preprocessing
-from .profile import ScanProfile, ScanRange, Surfaces, is_landscape
+from .profile import ScanProfile, ScanRange, Surfaces
 from .scene import Scene
 
 _UNIT_NAMES = {
@@ -154,7 +154,7 @@ def _lies_on_its_side(
     if not _fits(turned, preprocessing):
         return False
     # A landscape is thin along its up axis, and its ground faces that way.
-    if is_landscape(trained) and not trained.is_indoors:
+    if trained.is_landscape:
         return turned.height < scan.height and turned.level > 3 * scan.level
     if not _fits(scan, preprocessing) and turned.height > trained.least.height / 2:
         return True

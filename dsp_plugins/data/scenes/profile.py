@@ -130,6 +130,11 @@ class ScanRange(NamedTuple):
         """Whether the scans are rooms, whose height is a reliable measure of scale."""
         return self.greatest.height < _TALLEST_ROOM and self.greatest.covered > 0.5
 
+    @property
+    def is_landscape(self) -> bool:
+        """Whether the scans are landscapes. Long corridors and open rooms alone do not make one."""
+        return is_landscape(self) and not self.is_indoors
+
 
 def is_landscape(profiles: Sequence[ScanProfile]) -> bool:
     """Whether these scans are wide, and neither dense nor under ceilings as a building is."""

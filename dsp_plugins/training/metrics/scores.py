@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ...data import Preprocessing, Sample, Scene
 from ...errors import check_choice
-from ...inference.comparison import confusion_matrix, iou_by_class, percent
+from ...inference.comparison import confusion_matrix, iou_by_class, iou_of_true_classes, percent
 from ...plots.tables import format_table
 
 
@@ -85,8 +85,8 @@ class MeanIoUOfScenes(SceneIoU):
         for name in self.classes or ():
             check_choice("Each of classes", name, names)
         wanted = np.isin(names, self.classes or names)
-        scored = [iou_by_class(matrix)[wanted & matrix.any(1)] for matrix in results]
-        return {"mean_of_scenes": float(np.mean([iou.mean() for iou in scored if len(iou)]))}
+        scored = [iou_of_true_classes(matrix)[wanted] for matrix in results if matrix[wanted].any()]
+        return {"mean_of_scenes": float(np.mean(np.nanmean(scored, 1)))}
 
 
 @METRICS.register_module()
@@ -109,7 +109,7 @@ class PartIoU(BaseMetric):
             own = confusion_matrix(sample.label, among_own, scores.size(1))
             among_all = confusion_matrix(sample.label, scores.argmax(1), scores.size(1))
             pointnet2 = np.nan_to_num(iou_by_class(own)[parts], nan=100).mean()
-            paconv = iou_by_class(among_all)[among_all.any(1)].mean()
+            paconv = np.nanmean(iou_of_true_classes(among_all))
             self.results.append((sample.category, pointnet2, paconv, own.trace(), own.sum()))
 
     def compute_metrics(self, results: list[tuple[float, ...]]) -> dict[str, float]:
