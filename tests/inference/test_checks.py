@@ -56,6 +56,14 @@ def test_y_up_is_named_and_can_be_given(shipped, size):
     assert_array_equal(turned.labels, shipped(xyz, color, overlap=False).labels)
 
 
+def test_a_corridor_on_its_side_is_known_by_its_low_ceiling():
+    trained, corridor = Checkpoint.load("dspoint-indoor").preprocessing, box_room(size=(12, 1.8, 3))
+    check_scan(corridor, trained)
+    with pytest.raises(InputError, match="--up y"):
+        check_scan(with_y_up(corridor), trained)
+    check_scan(with_y_up(corridor), trained, up="z")
+
+
 def test_long_corridors_and_open_rooms_in_training_do_not_make_a_landscape():
     trained, room = Checkpoint.load("dspoint-indoor").preprocessing, with_y_up(box_room())
     least, greatest = trained.scan_range

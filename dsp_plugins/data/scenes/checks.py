@@ -23,6 +23,7 @@ _WAY_OUT = "To label it as it is, add --no-checks (checks=False in Python)."
 # How many times a measurement may lie outside the training range.
 _ROOM_HEIGHT, _HEIGHT_AND_SPACING, _SPACING = 1.75, 2.2, 20
 _WITH_A_KNOWN_UNIT = 4  # The first two are this many times wider if the unit is stated.
+_LOWEST_CEILING = 2.1  # Metres.
 
 
 def check_scan(
@@ -60,7 +61,7 @@ def check_scan(
             f"or train the whole-scene network of the template my-rooms. {_WAY_OUT}"
         )
     other = "y" if assumed == "z" else "z"
-    if up is None and _lies_on_its_side(surfaces, assumed, other, preprocessing, confidence):
+    if up is None and _lies_on_its_side(surfaces, scan, assumed, other, preprocessing, confidence):
         raise InputError(
             f"The scan seems to have {other} up, but the model expects {assumed} up. Give "
             f"--up {other}, or --up {assumed} if it is upright (up= in Python and in data sets)."
@@ -139,19 +140,24 @@ def _likely_unit(scan: ScanProfile, preprocessing: Preprocessing, unit: str) -> 
 
 def _lies_on_its_side(
     surfaces: Surfaces,
+    scan: ScanProfile,
     assumed: str,
     other: str,
     preprocessing: Preprocessing,
     confidence: Callable[[str], float] | None,
 ) -> bool:
-    trained, lead = (
-        preprocessing.scan_range,
-        surfaces.uprightness(other) - surfaces.uprightness(assumed),
-    )
-    if trained is None or lead <= 0:
+    trained = preprocessing.scan_range
+    lead = surfaces.uprightness(other) - surfaces.uprightness(assumed)
+    # On its side, a bare corridor is as level as a room, but one wall makes too low a ceiling.
+    has_low_ceiling = scan.covered > 0.35 and scan.height < _LOWEST_CEILING
+    if trained is None or (lead <= 0 and not has_low_ceiling):
         return False
-    scan, turned = surfaces.profile(assumed), surfaces.profile(other)
+    turned = surfaces.profile(other)
     if not _fits(turned, preprocessing):
+        return False
+    if has_low_ceiling and trained.is_indoors and turned.height > _LOWEST_CEILING:
+        return True
+    if lead <= 0:
         return False
     # A landscape is thin along its up axis, and its ground faces that way.
     if trained.is_landscape:
