@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from dsp_plugins.data import Sample, transforms
-from dsp_plugins.data.coordinates import turn_upright
 from tests.data.scans import box_room
 
 
@@ -55,6 +54,26 @@ def test_an_escarpment_joins_two_levels_and_moves_nothing_sideways():
         assert ((z == 0) | (z == z.max())).float().mean() > 0.9
 
 
+def test_a_bank_or_ditch_has_a_level_top_and_sides_that_soil_can_hold():
+    pos = torch.cartesian_prod(torch.arange(200.0), torch.arange(200.0), torch.zeros(1))
+    for _ in range(5):
+        add = transforms.AddEarthworks(max_height=4, max_count=1, probability=1)
+        moved = add(Sample.of(pos)).pos
+        heights = moved[:, 2].abs().view(200, 200)
+        assert torch.equal(moved[:, :2], pos[:, :2])
+        assert 0.5 <= heights.max() <= 4
+        assert (heights == heights.max()).sum() > 1
+        assert heights.diff().abs().max() < 1.8  # A bend of the line makes a side steeper.
+
+
+def test_height_noise_stays_within_its_two_terms():
+    flat = Sample.of(torch.zeros(5000, 3))
+    for _ in range(5):
+        noisy = transforms.AddHeightNoise(max_sigma=0.1, probability=1)(flat).pos
+        assert not noisy[:, :2].any()
+        assert 0 < noisy[:, 2].std() < 0.12
+
+
 def test_jittered_colours_stay_in_range_and_keep_their_order():
     x = torch.cat([torch.linspace(0, 1, 50)[:, None].expand(-1, 3), torch.rand(50, 1)], 1)
     sample = Sample(torch.rand(50, 3), x, torch.tensor(0), ("color", "intensity"))
@@ -64,8 +83,3 @@ def test_jittered_colours_stay_in_range_and_keep_their_order():
         assert torch.equal(jittered[:, 3], x[:, 3])
         assert torch.equal(jittered, jittered.clamp(0, 1))
         assert (jittered[:, :3].diff(dim=0) >= 0).all()
-
-
-def test_tipping_over_is_what_up_y_undoes(room):
-    tipped = transforms.TipOverPoints(probability=1)(room).pos
-    assert torch.equal(torch.from_numpy(turn_upright(tipped.numpy(), "y")), room.pos)

@@ -9,12 +9,13 @@ from .general import (
     ScalePoints,
     ShiftPoints,
     ShufflePoints,
-    TipOverPoints,
     TurnPoints,
 )
 from .general import Transform as Transform
 from .scenes import (
+    AddEarthworks,
     AddEscarpment,
+    AddHeightNoise,
     AddLowNoise,
     BendGround,
     CutCeiling,
@@ -25,7 +26,9 @@ from .scenes import (
 )
 
 __all__ = [
+    "AddEarthworks",
     "AddEscarpment",
+    "AddHeightNoise",
     "AddLowNoise",
     "BendGround",
     "CutCeiling",
@@ -41,6 +44,5 @@ __all__ = [
     "ShufflePoints",
     "StackStoreys",
     "ThinPoints",
-    "TipOverPoints",
     "TurnPoints",
 ]

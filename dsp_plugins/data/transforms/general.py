@@ -65,7 +65,7 @@ class ScalePoints:
 
     def __call__(self, sample: Sample) -> Sample:
         scale = uniform(self.low, self.high, 3 if self.per_axis else 1).expand(3)
-        return _map_linearly(sample, scale.diag())
+        return map_linearly(sample, scale.diag())
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class TurnPoints:
     def __call__(self, sample: Sample) -> Sample:
         angle = float(uniform(0, 2 * math.pi))
         cos, sin = math.cos(angle), math.sin(angle)
-        return _map_linearly(sample, torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
+        return map_linearly(sample, torch.tensor([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
 
 
 @dataclass(frozen=True)
@@ -122,27 +122,7 @@ class FlipPoints:
             return sample
         matrix = torch.eye(3)
         matrix[:2] = matrix[torch.randperm(2)] * (2 * torch.randint(2, (2, 1)) - 1)
-        return _map_linearly(sample, matrix)
-
-
-@dataclass(frozen=True)
-class TipOverPoints:
-    """Sometimes turns a shape from z up to y up, as half of all modelling programs save it.
-
-    Args:
-        probability: How often it does so (default: 0.5).
-
-    Example:
-        >>> TipOverPoints(probability=1)(Sample.of(torch.tensor([[0.0, 0, 1]]))).pos
-        tensor([[0., 1., 0.]])
-    """
-
-    probability: float = 0.5
-
-    def __call__(self, sample: Sample) -> Sample:
-        if not happens(self.probability):
-            return sample
-        return _map_linearly(sample, torch.tensor([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]))
+        return map_linearly(sample, matrix)
 
 
 @dataclass(frozen=True)
@@ -221,7 +201,7 @@ def happens(probability: float) -> bool:
     return bool(uniform(0, 1) < probability)
 
 
-def _map_linearly(sample: Sample, matrix: Tensor) -> Sample:
+def map_linearly(sample: Sample, matrix: Tensor) -> Sample:
     """Maps the positions, and turns any normals to stay normal to the surface."""
     x = sample.x
     if normal := sample.columns("normal"):

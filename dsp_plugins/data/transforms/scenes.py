@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import torch
+from torch import Tensor
 
 from ..sample import IGNORED, Sample
 from .general import happens, uniform
@@ -130,14 +131,68 @@ class AddEscarpment:
     def __call__(self, sample: Sample) -> Sample:
         if not happens(self.probability):
             return sample
-        height, angle = self.max_height ** uniform(0, 1), float(uniform(0, 2 * math.pi))
-        cos, sin = math.cos(angle), math.sin(angle)
-        plan = sample.pos[:, :2] - sample.pos[torch.randint(len(sample.pos), ()), :2]
-        across, along = (plan @ torch.tensor([[cos, sin], [-sin, cos]])).unbind(1)
-        across = across + uniform(0, 6) * torch.sin(along / uniform(5, 25))
+        height, across = self.max_height ** uniform(0, 1), _distance_across_winding_line(sample)
         width = height * 4 ** uniform(-1, 0.5)  # The face rises at 27 to 76 degrees.
         pos = sample.pos.clone()
         pos[:, 2] += height * (across / width + 0.5).clamp(0, 1)
+        return replace(sample, pos=pos)
+
+
+@dataclass(frozen=True)
+class AddEarthworks:
+    """Raises banks and digs ditches along winding lines, as for roads, railways and dykes.
+
+    Args:
+        max_height: The largest height or depth, in metres (default: 6).
+        max_count: The largest number of banks and ditches (default: 4).
+        probability: How often a sample gets any (default: 0.3).
+
+    Example:
+        >>> sample = Sample.of(torch.rand(5000, 3) * torch.tensor([100, 100, 0]))
+        >>> bool(AddEarthworks(probability=1)(sample).pos[:, 2].any())
+        True
+    """
+
+    max_height: float = 6.0
+    max_count: int = 4
+    probability: float = 0.3
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        pos = sample.pos.clone()
+        for _ in range(1 + int(torch.randint(self.max_count, ()))):
+            height, half_width = self.max_height * 8 ** uniform(-1, 0), 10 ** uniform(0, 1)
+            beyond_top = _distance_across_winding_line(sample).abs() - half_width
+            slope = 3 ** uniform(-1, 0.1)  # Soil stands at up to about 45 degrees.
+            profile = (height - slope * beyond_top.relu()).relu()
+            pos[:, 2] += profile if happens(0.6) else -profile
+        return replace(sample, pos=pos)
+
+
+@dataclass(frozen=True)
+class AddHeightNoise:
+    """Adds the height errors of an older survey: noise, and a step between two flight lines.
+
+    Args:
+        max_sigma: The largest standard deviation of the noise, and the largest step, in metres
+            (default: 0.18).
+        probability: How often a sample gets them (default: 0.35).
+
+    Example:
+        >>> AddHeightNoise(probability=1)(Sample.of(torch.ones(1, 3))).pos[:, :2]
+        tensor([[1., 1.]])
+    """
+
+    max_sigma: float = 0.18
+    probability: float = 0.35
+
+    def __call__(self, sample: Sample) -> Sample:
+        if not happens(self.probability):
+            return sample
+        pos = sample.pos.clone()
+        sigma, step = uniform(0, self.max_sigma, 2)
+        pos[:, 2] += sigma * torch.randn(len(pos)) + step * torch.randint(2, (len(pos),))
         return replace(sample, pos=pos)
 
 
@@ -229,3 +284,12 @@ class JitterColor:
         x = sample.x.clone()
         x[:, span] = (color * exposure * self.max_factor ** uniform(-0.2, 0.2, 3)).clamp(0, 1)
         return replace(sample, x=x)
+
+
+def _distance_across_winding_line(sample: Sample) -> Tensor:
+    """Each point's signed distance, in plan, from a random line that winds through the sample."""
+    angle = float(uniform(0, 2 * math.pi))
+    cos, sin = math.cos(angle), math.sin(angle)
+    plan = sample.pos[:, :2] - sample.pos[torch.randint(len(sample.pos), ()), :2]
+    across, along = (plan @ torch.tensor([[cos, sin], [-sin, cos]])).unbind(1)
+    return across + uniform(0, 6) * torch.sin(along / uniform(5, 25))
