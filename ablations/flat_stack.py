@@ -6,6 +6,8 @@ model = dict(
     backbone=dict(_delete_=True, type="FlatEdgeConvs", in_channels=6),
     decode_head=dict(in_channels=(6, 64, 64, 64), up_channels=()),
 )
+train_dataloader = test_dataloader = dict(dataset=dict(num_points=1024))
+train_cfg = dict(max_epochs=4)
 ablation = {
     "_delete_": True,
     "host": {},
