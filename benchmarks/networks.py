@@ -66,7 +66,7 @@ def compare(name, size, mode, bfloat16=False):
 def predictor():
     """Ours also checks and scales the cloud, and ONNX Runtime is handed it ready."""
     predict, points = load_predictor("dspoint-modelnet40"), inputs.shapes(1, 1024)
-    ours = partial(predict, points[0].numpy())
+    ours = partial(predict, points[0].numpy(), up="z")  # Without the finder, as in ONNX.
     return {"ours": ours, "ONNX Runtime": onnx_runtime(predict.network, points, None)}
 
 

@@ -14,7 +14,7 @@ from dsp_plugins.cli import main
 from dsp_plugins.cli.config import load_config
 from dsp_plugins.data import S3DIS, ModelNet, read_points
 from dsp_plugins.weights import shipped_weights
-from tests.data.scans import box_room, landscape, write_las
+from tests.data.scans import box_room, landscape, with_y_up, write_las
 
 TEMPLATES = {"dspoint-modelnet40": "my-shapes", "dspoint-s3dis-small": "my-scans"}
 NAMES = ["dspoint-aerial", "dspoint-indoor", *TEMPLATES]
@@ -65,7 +65,9 @@ def test_the_classifier_knows_test_shapes_and_raw_meshes(data_root, capsys):
     )
     assert predictor.class_names == shapes.classes
     some = [shapes[n] for n in range(0, len(shapes), 25)]
-    assert np.mean([predictor(shape.pos).labels == int(shape.label) for shape in some]) > 0.85
+    for turn in (np.asarray, with_y_up):
+        is_right = [predictor(turn(shape.pos.numpy())).labels == int(shape.label) for shape in some]
+        assert np.mean(is_right) > 0.85
     for mesh in ("bathtub_0002.off", "bed_0001.off"):
         main(["predict", "dspoint-modelnet40", str(data_root / "formats" / mesh)])
         assert capsys.readouterr().out.split()[0] == mesh.partition("_")[0]

@@ -9,12 +9,21 @@ import torch
 from torch import Tensor, nn
 
 from .. import models
+from ..data.datasets.either_way_up import with_y_up_classes
 from ..data.preprocessing import Preprocessing
 from ..errors import InputError
 from ..files import blaming, reading
 from ..models.component import Component
 from ..weights import find_checkpoint
-from .storage import FORMAT_VERSION, RECORD_KEY, checksum, read_contents, to_plain, write_contents
+from .storage import (
+    FORMAT_VERSION,
+    RECORD_KEY,
+    UP_FINDER,
+    checksum,
+    read_contents,
+    to_plain,
+    write_contents,
+)
 
 _OUR_PACKAGES = ("dsp_plugins", "torch", "torch_geometric", "mmengine", "mmdet", "mmdet3d")
 
@@ -35,6 +44,9 @@ class Checkpoint:
         class_names: The name of each class.
         preprocessing: How the input was prepared, or ``None`` if the data set did not say.
         state_dict: The weights.
+        up_finder: For a classifier, a second one that was trained on :class:`EitherWayUp` of the
+            same classes. With it, a :class:`Predictor` takes shapes with y up as well as z up
+            (default: none).
 
     Example:
         >>> checkpoint = Checkpoint.load("dspoint-s3dis-small")
@@ -46,6 +58,13 @@ class Checkpoint:
     class_names: tuple[str, ...]
     preprocessing: Preprocessing | None
     state_dict: Mapping[str, Tensor]
+    up_finder: "Checkpoint | None" = None
+
+    def __post_init__(self) -> None:
+        if self.up_finder and len(self.up_finder.class_names) != 2 * len(self.class_names):
+            raise InputError(
+                "An up finder must be trained on EitherWayUp of the classifier's own classes."
+            )
 
     @staticmethod
     def of(
@@ -89,12 +108,13 @@ class Checkpoint:
             )
         with reading(find_checkpoint(path), "a checkpoint"), blaming(Path(path)):
             record = contents[RECORD_KEY]
-            fields = record["preprocessing"]
+            fields, classes = record["preprocessing"], tuple(record["class_names"])
+            preprocessing = None if fields is None else Preprocessing.from_plain(fields)
+            finder = record.get(UP_FINDER) and Checkpoint(
+                record[UP_FINDER], with_y_up_classes(classes), preprocessing, contents[UP_FINDER]
+            )
             return Checkpoint(
-                record["model"],
-                tuple(record["class_names"]),
-                None if fields is None else Preprocessing.from_plain(fields),
-                contents["state_dict"],
+                record["model"], classes, preprocessing, contents["state_dict"], finder
             )
 
     def record(self) -> dict[str, Any]:
@@ -105,13 +125,14 @@ class Checkpoint:
                 "model": self.model,
                 "class_names": self.class_names,
                 "preprocessing": self.preprocessing and self.preprocessing.to_plain(),
-                "checksum": checksum(self.state_dict),
+                UP_FINDER: self.up_finder and self.up_finder.model,
+                "checksum": checksum(self._all_weights()),
             }
         )
 
     def save(self, path: str | Path) -> None:
         """Writes safetensors if the name ends in ``.safetensors``, and else torch's format."""
-        write_contents(Path(path), self.record(), self.state_dict)
+        write_contents(Path(path), self.record(), self._all_weights())
 
     def halved(self) -> "Checkpoint":
         """A copy in float16, except for tensors that would overflow, as a running variance may."""
@@ -121,7 +142,9 @@ class Checkpoint:
             else value
             for key, value in self.state_dict.items()
         }
-        return replace(self, state_dict=weights)
+        return replace(
+            self, state_dict=weights, up_finder=self.up_finder and self.up_finder.halved()
+        )
 
     def build(self) -> models.Network:
         """The network, in float32 on the CPU, ready to evaluate."""
@@ -146,6 +169,10 @@ class Checkpoint:
             reason = " ".join(str(error).split())[:300]
             raise InputError(f"The checkpoint does not fit its own config: {reason}") from error
         return network.eval()
+
+    def _all_weights(self) -> dict[str, Tensor]:
+        finder = self.up_finder.state_dict if self.up_finder else {}
+        return {**self.state_dict, **{f"{UP_FINDER}.{key}": finder[key] for key in finder}}
 
 
 def load_network(path: str | Path) -> models.Network:

@@ -19,6 +19,7 @@ from .migration import from_format_1
 
 FORMAT_VERSION = 2
 RECORD_KEY = "dsp_plugins"
+UP_FINDER = "up_finder"  # Its key in the record, and the prefix of its weights in the file.
 
 
 def read_contents(name: str | Path) -> dict[str, Any]:
@@ -42,6 +43,9 @@ def read_contents(name: str | Path) -> dict[str, Any]:
                 f"{path}: is damaged: its weights do not match their checksum. Get the file again. "
                 "If you changed them on purpose, set the record's checksum to None."
             )
+        weights, prefix = contents["state_dict"], f"{UP_FINDER}."
+        finder_keys = [key for key in weights if key.startswith(prefix)]
+        contents[UP_FINDER] = {key.removeprefix(prefix): weights.pop(key) for key in finder_keys}
     return contents
 
 

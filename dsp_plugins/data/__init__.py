@@ -1,5 +1,6 @@
 """Files, data sets, transforms and generated data. Nothing here needs mmengine."""
 
+from .datasets.either_way_up import EitherWayUp
 from .datasets.generated import GeneratedRooms, GeneratedShapes
 from .datasets.hold_out import hold_out
 from .datasets.modelnet import ModelNet
@@ -15,6 +16,7 @@ from .scenes.scene import Scene
 
 __all__ = [
     "S3DIS",
+    "EitherWayUp",
     "GeneratedRooms",
     "GeneratedShapes",
     "ModelNet",

@@ -23,11 +23,12 @@ from ..data.shapes.shape import shape_sample
 from ..data.spacing import nearest_kept_rows
 from ..errors import InputError
 from ..files import blaming
-from ..models import ShapeClassificationHead
+from ..models import Network, ShapeClassificationHead
 from .devices import choose_device
 from .prediction import Prediction
 from .scoring import score_in_parts
 from .tiling import Progress, Scored, probabilities, score_tiles, split_into_inputs
+from .up_axis import scores_either_way_up
 
 __all__ = ["Prediction", "Predictor", "load_predictor"]
 
@@ -57,6 +58,8 @@ class Predictor:
             )
         if len(checkpoint.class_names) != self.network.decode_head.num_classes:
             raise InputError("The checkpoint does not have one name for each of its classes.")
+        finder = checkpoint.up_finder
+        self.up_finder = None if finder is None else finder.build().to(self.device)
         self.preprocessing = checkpoint.preprocessing
         self.class_names = checkpoint.class_names
         self.classifies = isinstance(self.network.decode_head, ShapeClassificationHead)
@@ -86,7 +89,8 @@ class Predictor:
             unit: That of ``xyz``, such as ``"mm"`` or ``"ft"``. The default is that of the
                 training files, which is ``"m"`` for the shipped models.
             up: The axis that points up, such as ``"y"``. The default is that of the training
-                files, which is ``"z"`` for the shipped models.
+                files, which is ``"z"`` for the shipped models. A classifier with an up finder, such
+                as the shipped one, chooses between y and z instead.
             category: For a part segmenter, the kind of shape.
             full_scales: The value of a feature that stands for 1, such as ``{"color": 65535}``.
             checks: Whether to refuse a scene that is far from the training scans.
@@ -101,6 +105,8 @@ class Predictor:
             )
         fields, kind = self._fields(features), self._category(category)
         preprocessing = self.preprocessing.with_scales(full_scales)
+        if self.classifies:
+            return self._classify(xyz, fields, preprocessing, unit, up)
         if preprocessing.is_for_scenes:
             usable = np.flatnonzero(usable_rows(xyz, fields))
             if not len(usable):
@@ -130,8 +136,6 @@ class Predictor:
                 progress=progress,
             )
             parts: Iterator[Scored] = ((usable[rows], scores) for rows, scores in scored)
-        elif self.classifies:
-            return self._classify(xyz, fields, preprocessing)
         else:
             parts = self._score_parts(xyz, fields, preprocessing, kind)
         return Prediction.collect(parts, len(xyz), self.class_names, keep_scores)
@@ -181,12 +185,25 @@ class Predictor:
         return sum(float(scores.amax(1).sum()) for _, scores in parts) / len(xyz)
 
     def _classify(
-        self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing
+        self,
+        xyz: np.ndarray,
+        fields: Fields,
+        preprocessing: Preprocessing,
+        unit: str | None,
+        up: str | None,
     ) -> Prediction:
-        shape, _ = shape_sample(xyz, fields, preprocessing)
-        batch = SampleBatch.of([shape.thinned(preprocessing.num_points)], self.device)
-        scores = probabilities(self.logits(batch))[0].numpy()
-        return Prediction(scores.argmax(), scores, self.class_names)  # type: ignore[arg-type]
+        def scores_of(network: Network, axis: str) -> Tensor:
+            upright = to_metres_with_z_up(xyz, fields, unit or preprocessing.unit, axis)
+            shape, _ = shape_sample(*upright, preprocessing)
+            batch = SampleBatch.of([shape.thinned(preprocessing.num_points)], self.device)
+            return probabilities(network(batch.x, batch.pos, sizes=batch.sizes))[0]
+
+        if up or self.up_finder is None:
+            scores = scores_of(self.network, up or preprocessing.up)
+        else:
+            as_it_is = scores_of(self.up_finder, "z")
+            scores = scores_either_way_up(as_it_is, partial(scores_of, self.network))
+        return Prediction(scores.numpy().argmax(), scores.numpy(), self.class_names)  # type: ignore[arg-type]
 
     def _score_parts(
         self, xyz: np.ndarray, fields: Fields, preprocessing: Preprocessing, category: int | None

@@ -37,6 +37,11 @@ def _hold_out(dataset: dict, **arguments: Any) -> PointDataset:
     return data.hold_out(built, **arguments)
 
 
+@DATASETS.register_module("EitherWayUp")
+def _either_way_up(dataset: dict) -> PointDataset:
+    return data.EitherWayUp(DATASETS.build(dataset))
+
+
 @DATASETS.register_module("FromPyG")
 def _from_pyg(dataset: dict, pipeline: Sequence[dict] = (), **arguments: Any) -> PointDataset:
     from ..pyg import from_pyg

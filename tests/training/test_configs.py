@@ -27,10 +27,12 @@ PAPER_NETWORKS = {
 @pytest.mark.parametrize("name", CONFIGS)
 def test_takes_a_step(tmp_path, name):
     dataset = Config.fromfile(CONFIGS[name]).train_dataloader.dataset
+    place = "dataset.dataset" if "dataset" in dataset else "dataset"  # It may have a wrapper.
+    dataset = dataset.get("dataset", dataset)
     small = {"num_points": 64, **write_dataset_for(dataset, tmp_path)}
     options = {"train_cfg.max_epochs": 1, "train_cfg.val_interval": 1}
     for stage in ("train", "val"):
-        options |= {f"{stage}_dataloader.dataset.{key}": value for key, value in small.items()}
+        options |= {f"{stage}_dataloader.{place}.{key}": value for key, value in small.items()}
     options |= {"minutes": None} if dataset["type"] == "SceneCrops" else {}
     runner = runner_for(tmp_path / "run", options, CONFIGS[name], base={})
     before = runner.model.decode_head.classify.weight.clone()
