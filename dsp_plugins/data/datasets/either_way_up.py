@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 
+from ..coordinates import turn_upright
 from ..sample import Sample
 from ..transforms.general import map_linearly
 from .base import PointDataset
 
-_Z_UP_TO_Y_UP = torch.tensor([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+_Z_UP_TO_Y_UP = torch.from_numpy(turn_upright(np.eye(3, dtype=np.float32), "-y"))  # It undoes "y".
 
 
 class EitherWayUp(PointDataset):
