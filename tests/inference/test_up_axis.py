@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dsp_plugins import load_network, load_predictor, models
 from dsp_plugins.checkpoint import Checkpoint, read_contents
-from dsp_plugins.data import EitherWayUp, GeneratedShapes
+from dsp_plugins.data import EitherWayUp, GeneratedShapes, hold_out, transforms
 from dsp_plugins.data.datasets.either_way_up import with_y_up_classes
 from dsp_plugins.errors import InputError
 from dsp_plugins.inference.up_axis import scores_either_way_up
@@ -36,6 +36,15 @@ def test_each_shape_comes_upright_and_with_y_up_under_another_class():
     x, y, z = shape.pos.T
     assert torch.equal(turned.pos, torch.stack([x, z, -y], 1))
     assert both.classes[turned.label] == f"{shapes.classes[shape.label]} with y up"
+
+
+def test_a_held_out_shape_is_held_out_both_ways_up_and_not_augmented():
+    both = EitherWayUp(GeneratedShapes(pipeline=[transforms.ShiftPoints(0.1)]))
+    held, expected = hold_out(both, "val"), hold_out(GeneratedShapes(), "val")
+    assert len(held) == 2 * len(expected) == len(both) - len(hold_out(both, "train"))
+    for number in range(len(expected)):
+        assert torch.equal(held[2 * number].pos, expected[number].pos)
+        assert torch.equal(held[2 * number + 1].pos[:, 1], expected[number].pos[:, 2])
 
 
 def test_the_axis_on_whose_class_both_networks_agree_wins():

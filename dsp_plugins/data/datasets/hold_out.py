@@ -6,6 +6,7 @@ from ...errors import InputError, check_choice
 from ..sample import Sample
 from ..transforms import Transform
 from .base import PointDataset
+from .either_way_up import EitherWayUp
 from .folder_splits import HOLD_OUT_EVERY
 from .random_blocks import SceneDataset
 from .scene_crops import SceneCrops
@@ -21,6 +22,8 @@ def hold_out(dataset: PointDataset, split: str, every: int = HOLD_OUT_EVERY) -> 
         every: One in this many of the scenes, or of each class's shapes, is held out (default: 5).
     """
     check_choice("split", split, ("train", "val"))
+    if isinstance(dataset, EitherWayUp):  # Both copies of a shape stay on one side.
+        return EitherWayUp(hold_out(dataset.dataset, split, every))
     held = split == "val"
     pipeline = () if held else dataset.pipeline
     if isinstance(dataset, SceneCrops):
