@@ -1,4 +1,4 @@
-# A narrow DTNet on fewer points, with our recipe. An epoch takes about a minute on one core.
+# A narrow DTNet on fewer points, with our recipe. It trains on a CPU.
 _base_ = [
     "../_base_/models/dtnet_classifier.py",
     "../_base_/datasets/modelnet40.py",
