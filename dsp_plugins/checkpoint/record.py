@@ -61,10 +61,8 @@ class Checkpoint:
     up_finder: "Checkpoint | None" = None
 
     def __post_init__(self) -> None:
-        if self.up_finder and len(self.up_finder.class_names) != 2 * len(self.class_names):
-            raise InputError(
-                "An up finder must be trained on EitherWayUp of the classifier's own classes."
-            )
+        if self.up_finder:
+            _check_up_finder(self.up_finder, self)
 
     @staticmethod
     def of(
@@ -182,6 +180,23 @@ def load_network(path: str | Path) -> models.Network:
         path: A ``.pth`` or ``.safetensors`` file, or the name of a shipped model.
     """
     return Checkpoint.load(path).build()
+
+
+def _check_up_finder(finder: Checkpoint, classifier: Checkpoint) -> None:
+    """The finder gets the classifier's input, and its scores are read by their position."""
+    known, needed = tuple(finder.class_names), with_y_up_classes(classifier.class_names)
+    if len(known) != len(needed) or (known != needed and set(known) == set(needed)):
+        raise InputError(
+            "An up finder must be trained on EitherWayUp of the classifier's own classes, in the "
+            "same order."
+        )
+    if finder.preprocessing and classifier.preprocessing:
+        own, given = finder.preprocessing.features, classifier.preprocessing.features
+        if own != given:
+            raise InputError(
+                f"The up finder was trained on the features {list(own)}, but it would get the "
+                f"classifier's, which are {list(given)}."
+            )
 
 
 def _changed_classes(network: nn.Module) -> list[str]:

@@ -87,3 +87,15 @@ def test_classes_may_be_renamed_but_must_be_as_many_as_the_finder_knows(with_fin
     replace(with_finder, class_names=tuple("vwxyz"))
     with pytest.raises(InputError, match="EitherWayUp"):
         replace(with_finder, class_names=tuple("xyz"))
+
+
+def test_a_finder_whose_classes_are_in_another_order_is_refused(with_finder):
+    reordered = with_y_up_classes(with_finder.class_names[::-1])
+    with pytest.raises(InputError, match="same order"):
+        replace(with_finder, up_finder=replace(with_finder.up_finder, class_names=reordered))
+
+
+def test_a_finder_that_was_trained_on_other_features_is_refused(with_finder):
+    other = replace(with_finder.preprocessing, features=("normal",))
+    with pytest.raises(InputError, match=r"trained on the features \['normal'\]"):
+        replace(with_finder, up_finder=replace(with_finder.up_finder, preprocessing=other))
