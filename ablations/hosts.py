@@ -67,11 +67,13 @@ class PyramidWithPapersBlock(DualScalePyramid):
     Both blocks see all of a cloud, so a label depends on how the scan was cut into pieces.
     """
 
-    def __init__(self, block, **options):
+    def __init__(self, block, fusion=True, **options):
         super().__init__(global_branch=False, **options)
         for level, stage in enumerate(self.stages):
             first, width = stage.blocks[0], self.config["channels"][level]
             if block == "published" and level:
-                first.conv = DualScaleConv(first.conv, width, width, resolution=6, heads=2)
+                first.conv = DualScaleConv(
+                    first.conv, width, width, resolution=6, heads=2, fusion=fusion
+                )
             if block == "dpct" and level > 1:  # Its time is quadratic in the cells.
                 stage.blocks.append(DPCTAfterConv(width))

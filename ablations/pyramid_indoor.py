@@ -11,6 +11,8 @@ with_block = {"model.backbone.type": "PyramidWithPapersBlock"}
 ablation = {
     "host": {"model.backbone.global_branch": False},
     "published": with_block | {"model.backbone.block": "published"},
+    "published, no encodings": with_block
+    | {"model.backbone.block": "published", "model.backbone.fusion": False},
     "metric": {},
     "DPCT": with_block | {"model.backbone.block": "dpct"},
 }

@@ -16,11 +16,15 @@ from .timing import Case, Work
 def cases() -> Iterator[Case]:
     yield Case("Six rooms, one at a time", lambda: _contenders(inputs.rooms(6)))
     yield Case("A floor of 1,000,000 points", lambda: _contenders([inputs.floor(10**6)]))
+    yield Case(
+        "That floor with `dspoint-indoor`",
+        lambda: _contenders([inputs.floor(10**6)], "dspoint-indoor"),
+    )
 
 
-def _contenders(scans: list[np.ndarray]) -> dict[str, Work]:
+def _contenders(scans: list[np.ndarray], shipped: str | None = None) -> dict[str, Work]:
     with tempfile.TemporaryDirectory() as folder:
-        ours = load_predictor(inputs.untrained_template("my-rooms", Path(folder)))
+        ours = load_predictor(shipped or inputs.untrained_template("my-rooms", Path(folder)))
     rng = np.random.default_rng(0)
     colors = [rng.integers(256, size=xyz.shape, dtype="u1") for xyz in scans]
 

@@ -23,6 +23,7 @@ class Survey(NamedTuple):
     points: int  # In each file.
     files: int = 1
     shuffled: bool = False
+    shipped: str | None = None  # A trained model to time in place of the template's network.
 
 
 def cases() -> Iterator[Survey]:
@@ -30,13 +31,16 @@ def cases() -> Iterator[Survey]:
         yield Survey(f"One file of {points:,} points", points)
     yield Survey("One file of 10,000,000 points in random order", 10**7, shuffled=True)
     yield Survey("A folder of 4 tiles of 5,000,000 points", 5 * 10**6, files=4)
+    yield Survey(
+        "One file of 10,000,000 points with `dspoint-aerial`", 10**7, shipped="dspoint-aerial"
+    )
 
 
 def measure(survey: Survey, options: Namespace) -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         paths = inputs.write_survey(folder / "tiles", survey.points, survey.files, survey.shuffled)
-        model = inputs.untrained_template("my-aerial", folder)
+        model = survey.shipped or inputs.untrained_template("my-aerial", folder)
         source = paths[0] if survey.files == 1 else folder / "tiles"
         command = (*DSP, "predict", model, source, "-o", folder / f"out{source.suffix}")
         ours, megabytes = run_measured(command, {})
