@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .checkpoint import load_network
     from .inference.predictor import load_predictor
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = ["load_network", "load_predictor"]
 
 _HOMES = {"load_network": ".checkpoint", "load_predictor": ".inference.predictor"}
